@@ -1,0 +1,1 @@
+"""Test inputs: small recipes, and the arrays that are built from them."""

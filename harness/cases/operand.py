@@ -1,0 +1,39 @@
+"""Arrays described so that any array library can rebuild them, strides and all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.contract.dtypes import Array, Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """A view into a flat buffer. Operands that hold the same buffer object share memory."""
+
+    buffer: Array
+    offset: int
+    shape: Shape
+    strides: Shape  # in elements, as is the offset
+    conjugated: bool = False  # the value is the conjugate of what is stored: PyTorch's lazy view
+    readonly: bool = False
+
+    @classmethod
+    def of(cls, array: Array) -> "Operand":
+        """The values of `array`, row-major and without padding."""
+        packed = np.asarray(array, order="C")
+        strides = tuple(stride // packed.itemsize for stride in packed.strides)
+        return cls(packed.reshape(-1), 0, packed.shape, strides)
+
+    def view(self, buffer: Array | None = None) -> Array:
+        """The stored elements, in this operand's buffer or in a copy of it."""
+        base = (self.buffer if buffer is None else buffer)[self.offset :]
+        strides = [stride * base.itemsize for stride in self.strides]
+        # as_strided cannot describe bfloat16, so it works on raw elements of the same width.
+        raw = np.lib.stride_tricks.as_strided(base.view(f"V{base.itemsize}"), self.shape, strides)
+        return raw.view(base.dtype)
+
+    def value(self, buffer: Array | None = None) -> Array:
+        """The array that this operand stands for."""
+        stored = self.view(buffer)
+        return np.asarray(stored.conj()) if self.conjugated else stored

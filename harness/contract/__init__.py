@@ -1,0 +1,1 @@
+"""Argument rules, types and errors that every implementation shares."""

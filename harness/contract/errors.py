@@ -1,0 +1,38 @@
+"""The exceptions that users see."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class LinAlgError(np.linalg.LinAlgError):
+    """A matrix is singular or not positive definite.
+
+    `info` holds LAPACK's status code for every batch item: 0 where all went well.
+    """
+
+    def __init__(self, message: str, info: NDArray[np.int32]) -> None:
+        super().__init__(message)
+        self.info = info
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.info)
+
+
+class UsageError(ValueError):
+    """A wrong call or unreadable input: one sentence for the user, and exit status 2."""
+
+
+class UnavailableError(RuntimeError):
+    """A device or library is missing: one sentence for the user, and exit status 3."""
+
+
+def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UsageError:
+    """The error for a mistyped name, which suggests the nearest valid one."""
+    valid = list(choices)
+    nearest = difflib.get_close_matches(name.lower(), valid, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(valid)}."
+    return UsageError(f"Unknown {kind} {name!r}: {hint}")
