@@ -1,0 +1,52 @@
+"""The figures that are drawn from a benchmark's raw samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import TypeAlias
+
+from harness.records.comparison import Clock
+from harness.records.model import BenchResult, Roofline
+
+Samples: TypeAlias = Sequence[Sequence[float]]  # one sequence for each process
+
+
+def process_medians(samples: Samples) -> list[float]:
+    return [median(process) for process in samples if process]
+
+
+def median_us(samples: Samples) -> float | None:
+    """The median of the processes' medians, so that each process has one vote."""
+    medians = process_medians(samples)
+    return median(medians) if medians else None
+
+
+def best_clock(*results: BenchResult) -> Clock:
+    """Device time where all of `results` have it, since it is the steadier; else call time."""
+    return "device" if all(any(result.device_us) for result in results) else "call"
+
+
+def samples_of(result: BenchResult, clock: Clock) -> Samples:
+    return result.device_us if clock == "device" else result.call_us
+
+
+@dataclass(frozen=True)
+class Rates:
+    """How fast the nominal work was done."""
+
+    gflops: float
+    gbs: float
+    share: float | None  # the least time that the roofline allows, over the time taken
+
+
+def rates(result: BenchResult, rooflines: Mapping[str, Roofline]) -> Rates | None:
+    """The rates of `result` on its best clock, or None if it has no time."""
+    microseconds = median_us(samples_of(result, best_clock(result)))
+    if not microseconds:
+        return None
+    gflops, gbs = result.flops / microseconds / 1e3, result.bytes / microseconds / 1e3
+    roofline = rooflines.get("gpu" if result.on_gpu else "cpu")
+    if roofline is None or not roofline.bandwidth_gbs or not roofline.gflops.get(result.dtype):
+        return Rates(gflops, gbs, None)
+    share = max(gflops / roofline.gflops[result.dtype], gbs / roofline.bandwidth_gbs)
+    return Rates(gflops, gbs, share)
