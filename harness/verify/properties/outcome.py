@@ -1,0 +1,24 @@
+"""What came of checking one case."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.records.model import Bits, Sample
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Small and picklable: it travels from the worker to the parent."""
+
+    status: Literal["pass", "fail", "warning", "declined", "vacuous"]
+    kind: str = ""  # a stable name for the symptom; shrinking keeps it the same
+    message: str = ""  # what was observed
+    cause: str = ""  # the likely cause
+    ratio: float | None = None  # error / limit, where an error was measured
+    bits: tuple[Bits, ...] = ()
+    sample: Sample | None = None
+    note: str = ""  # worth showing though nothing failed: why it was declined, or that bits vary
+
+    @property
+    def wrong(self) -> bool:
+        return self.status in ("fail", "warning")
