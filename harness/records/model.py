@@ -10,6 +10,7 @@ Status: TypeAlias = Literal[
     "pass", "fail", "crash", "warning", "unsupported", "incomplete", "known"
 ]
 Facts: TypeAlias = dict[str, str]
+Key: TypeAlias = tuple[str, str, str, str]  # backend, op, dtype, and property or case
 
 
 class Environment(Struct, frozen=True, omit_defaults=True):
@@ -20,6 +21,42 @@ class Environment(Struct, frozen=True, omit_defaults=True):
     software: Facts = {}
     settings: Facts = {}  # environment variables that change results or speed
     backends: dict[str, Facts] = {}  # each backend's library versions and precision flags
+
+
+class Plan(Struct, frozen=True):
+    """Which part of which run a record holds."""
+
+    digest: str  # of the whole run's units and settings: equal in all of its shards
+    total: int  # units in the whole run
+    shard: tuple[int, int] = (1, 1)
+    positions: tuple[int, ...] = ()  # of a shard's results in the whole run
+
+
+class Known(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An accepted failure. A failing case must meet every condition that is set."""
+
+    backend: str
+    op: str
+    kind: str
+    reason: str
+    dtypes: tuple[str, ...] = ()
+    properties: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()
+    min_size: int = 0
+    max_size: int | None = None
+    min_batch: int = 0
+    max_ratio: float | None = None
+    versions: str = ""
+
+
+class Extent(Struct, frozen=True, omit_defaults=True):
+    """What all the failing cases of a finding have in common."""
+
+    traits: tuple[str, ...] = ()
+    min_size: int = 0
+    max_size: int | None = None  # set only if larger cases like them passed
+    min_batch: int = 0
+    max_ratio: float | None = None
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +72,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     saved: str | None = None  # for `harness replay`; relative to the run folder, as is the script
     script: str | None = None
     reason: str | None = None  # from the known-findings file
+    extent: Extent = Extent()
 
 
 class Bits(Struct, frozen=True, omit_defaults=True):
@@ -67,12 +105,16 @@ class VerifyResult(Struct, frozen=True, omit_defaults=True):
     status: Status
     declined: int = 0
     vacuous: int = 0  # the limit was too wide to prove anything
+    advisory: bool = False  # the property can only warn, so its cases prove nothing right
     seconds: float = 0.0
     note: str = ""  # why it was declined or is incomplete, or whether results repeat
     findings: tuple[Finding, ...] = ()
     ratios: tuple[tuple[int, float], ...] = ()  # (size, the worst error / limit at that size)
     bits: tuple[Bits, ...] = ()
     corpus: tuple[Sample, ...] = ()
+
+    def key(self) -> Key:
+        return self.backend, self.op, self.dtype, self.property
 
 
 class VerifyRecord(Struct, frozen=True):
@@ -83,6 +125,10 @@ class VerifyRecord(Struct, frozen=True):
     results: list[VerifyResult]
     budget: str = "standard"
     seed: int = 0
+    plan: Plan | None = None
+    strict: bool = False
+    user_backends: tuple[str, ...] = ()  # each operation that they define must have a case judged
+    known: tuple[Known, ...] = ()  # the entries that applied to this run's backends and versions
 
 
 class BenchResult(Struct, frozen=True, omit_defaults=True):
@@ -104,6 +150,9 @@ class BenchResult(Struct, frozen=True, omit_defaults=True):
     throttled: bool = False
     note: str = ""
 
+    def key(self) -> Key:
+        return self.backend, self.op, self.dtype, self.case
+
 
 class Roofline(Struct, frozen=True):
     """A device's measured limits."""
@@ -119,3 +168,4 @@ class BenchRecord(Struct, frozen=True):
     environment: Environment
     results: list[BenchResult]
     rooflines: dict[str, Roofline] = {}  # "cpu" and "gpu"
+    plan: Plan | None = None

@@ -1,0 +1,74 @@
+"""The options that several commands share. Their defaults are in the commands' signatures."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from harness.contract.errors import UsageError
+
+Backends = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[BACKEND]...",
+        help="A path, a module or a built-in name. Default: cuda if there is a GPU, else lapack.",
+        show_default=False,
+    ),
+]
+Ops = Annotated[
+    list[str] | None, Option("--op", metavar="NAME", help="Only this operation. Repeatable.")
+]
+Dtypes = Annotated[
+    list[str] | None, Option("--dtype", metavar="NAME", help="Only this type. Repeatable.")
+]
+Budget = Annotated[
+    str, Option("--budget", metavar="quick|standard|deep", help="How many cases, and how large.")
+]
+Seed = Annotated[
+    int, Option("--seed", metavar="N", min=0, max=2**63 - 1, help="One seed, one set of cases.")
+]
+Jobs = Annotated[
+    int | None,
+    Option("--jobs", metavar="N", min=1, help="Processes that verify. Default: one per core."),
+]
+Out = Annotated[
+    Path | None, Option("--out", metavar="DIR", help="The run folder. Default: new, under runs/.")
+]
+Strict = Annotated[bool, Option("--strict", help="Warnings fail the run too.")]
+KnownFile = Annotated[
+    Path | None, Option("--known", metavar="FILE", help="Accept the findings listed in this file.")
+]
+WriteKnown = Annotated[
+    Path | None,
+    Option("--write-known", metavar="FILE", help="Add this run's findings to this file."),
+]
+Shard = Annotated[
+    str, Option("--shard", metavar="I/N", help="Do only part I of N, for `harness merge`.")
+]
+Resume = Annotated[bool, Option("--resume", help="Finish the interrupted run in --out.")]
+Timeout = Annotated[
+    float | None,
+    Option(
+        "--timeout",
+        metavar="SECONDS",
+        min=0.1,
+        help="When a small case counts as hung. Larger cases and first calls get longer.",
+    ),
+]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"--shard takes I/N with 1 <= I <= N, such as 2/4, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def run_folder(out: Path | None, *, resume: bool) -> Path:
+    """The folder that was asked for, or a new one."""
+    from harness.records.folder import new_folder
+
+    if resume and out is None:
+        raise UsageError("--resume needs --out, to name the run that it should finish.")
+    return out or new_folder()

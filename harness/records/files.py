@@ -1,0 +1,47 @@
+"""Writing files whole or not at all, and reading them strictly."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class RecordError(ValueError):
+    """A record or run folder cannot be used: one sentence for the user, and exit status 2."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace `path`, so that a kill or a full disk leaves either the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise RecordError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def decode(path: Path, content: bytes, kind: type[T]) -> T:
+    """The JSON `content` of `path` as a `kind`."""
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.ValidationError as error:
+        raise RecordError(f"{path} is not a record of this program: {error}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise RecordError(f"{path} is truncated or is not strict JSON: {error}.") from None

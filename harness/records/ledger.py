@@ -1,0 +1,124 @@
+"""Saving a run's results as they come."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Generic
+
+import msgspec
+from msgspec.structs import replace
+
+from harness.records.files import RecordError, write_atomically
+from harness.records.folder import Record, journal_path, read_record, record_path, write_record
+from harness.records.model import BenchRecord, BenchResult, VerifyRecord, VerifyResult
+
+# Other programs read only the record, so it is kept nearly as fresh as the journal.
+_REFRESH_SECONDS = 1.0
+
+
+class Ledger(Generic[Record]):
+    """A record in the making: every planned result is `incomplete` until it is saved.
+
+    Any thread may save. Get one from `open_ledger`.
+    """
+
+    def __init__(self, folder: Path, record: Record) -> None:
+        self.folder = folder
+        self._record: Record = record
+        self._results: list[Any] = list(record.results)
+        self._positions = {result.key(): index for index, result in enumerate(self._results)}
+        self._journal = journal_path(folder, type(record))
+        self._lock = threading.Lock()
+        self._written = 0.0
+
+    @property
+    def record(self) -> Record:
+        return replace(self._record, results=list(self._results))
+
+    def save(self, result: VerifyResult | BenchResult) -> None:
+        """Put `result` in the place of its unit, on disk at once."""
+        with self._lock:
+            position = self._positions[result.key()]
+            write_atomically(self._journal / f"{position}.json", msgspec.json.encode(result))
+            self._results[position] = result
+            if time.monotonic() - self._written > _REFRESH_SECONDS:
+                self._write()
+
+    def update(self, **fields: object) -> None:
+        """Set fields of the record other than its results."""
+        with self._lock:
+            self._record = replace(self._record, **fields)
+            self._write()
+
+    def consolidate(self) -> None:
+        """Bring the record up to date, after which the journal is not needed."""
+        with self._lock:
+            self._write()
+            shutil.rmtree(self._journal, ignore_errors=True)
+
+    def _write(self) -> None:
+        write_record(self.folder, self.record)
+        self._written = time.monotonic()
+
+
+@contextlib.contextmanager
+def open_ledger(folder: Path, planned: Record, *, resume: bool = False) -> Iterator[Ledger[Record]]:
+    """Start writing `planned` (from `shards.split`) to `folder`, or go on from what is there."""
+    with _claimed(folder):
+        if not resume:
+            refuse_overwrite(folder, type(planned))
+        earlier = read_record(folder, type(planned))
+        if earlier is None:
+            shutil.rmtree(journal_path(folder, type(planned)), ignore_errors=True)
+        ledger = Ledger(folder, planned if earlier is None else _resumed(folder, planned, earlier))
+        ledger.consolidate()
+        try:
+            yield ledger
+        finally:
+            ledger.consolidate()
+
+
+def refuse_overwrite(folder: Path, *kinds: type[VerifyRecord | BenchRecord]) -> None:
+    """Raise if `folder` already holds a record of one of these kinds."""
+    for kind in kinds:
+        if (path := record_path(folder, kind)).exists():
+            raise RecordError(
+                f"{path} already exists: name another folder with --out, "
+                "or add --resume to finish that run."
+            )
+
+
+def _resumed(folder: Path, planned: Record, earlier: Record) -> Record:
+    if earlier.plan != planned.plan:
+        raise RecordError(
+            f"Cannot resume {folder}: it was started with other backends, versions or options."
+        )
+    before, now = earlier.environment, planned.environment
+    if (before.software, before.settings) != (now.software, now.settings):
+        raise RecordError(f"Cannot resume {folder}: the libraries or their settings have changed.")
+    return earlier
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Keep other runs out. The lock is on the folder itself, so a kill leaves nothing behind."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except (FileExistsError, NotADirectoryError, PermissionError, FileNotFoundError) as error:
+        raise RecordError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise RecordError(f"Another run is writing to {folder}.") from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,82 @@
+"""What a run's records amount to: an exit status, and the reasons for it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from harness.records.folder import Run
+from harness.records.model import BenchRecord, Status, VerifyRecord
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    UNFINISHED = 3
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Why a run fails and why it is unfinished, in sentences. A failure outranks a gap."""
+
+    failures: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+    @property
+    def exit(self) -> Exit:
+        if self.failures:
+            return Exit.FAILED
+        return Exit.UNFINISHED if self.gaps else Exit.OK
+
+
+def assess(run: Run) -> Assessment:
+    failures: list[str] = []
+    gaps: list[str] = []
+    if verify := run.verify:
+        counts = Counter(result.status for result in verify.results)
+        failures += _sentences(counts, "unit", ["fail", "crash"])
+        failures += _sentences(counts, "unit", ["warning"]) if verify.strict else []
+        gaps += _sentences(counts, "unit", ["incomplete"]) or _unjudged(verify)
+    if bench := run.bench:
+        counts = Counter(result.status for result in bench.results)
+        failures += _sentences(counts, "benchmark", ["fail", "crash"])
+        gaps += _sentences(counts, "benchmark", ["incomplete"])
+        if not verify and not failures and not gaps and not counts["pass"]:
+            gaps.append("No case was timed.")
+    return Assessment(tuple(failures), tuple(gaps))
+
+
+def shard_of(record: VerifyRecord | BenchRecord) -> tuple[int, int] | None:
+    """(I, N) if the record is only one part of a run."""
+    return record.plan.shard if record.plan and record.plan.shard != (1, 1) else None
+
+
+_VERBS = {
+    "fail": "failed",
+    "crash": "crashed or hung",
+    "warning": "warned, which --strict makes a failure",
+    "incomplete": "did not finish",
+}
+
+
+def _sentences(counts: Counter[Status], noun: str, statuses: Sequence[Status]) -> list[str]:
+    return [
+        f"{counts[status]:,} {noun}{'s' * (counts[status] != 1)} {_VERBS[status]}."
+        for status in statuses
+        if counts[status]
+    ]
+
+
+def _unjudged(record: VerifyRecord) -> list[str]:
+    if shard_of(record):  # the other shards may have judged what this one did not
+        return [] if any(result.cases for result in record.results) else ["No case was judged."]
+    judged = {(one.backend, one.op) for one in record.results if one.cases and not one.advisory}
+    if not judged:
+        return ["No case was judged."]
+    defined = dict.fromkeys((result.backend, result.op) for result in record.results)
+    return [
+        f"{backend} defines {op}, but no case of it was judged."
+        for backend, op in defined
+        if backend in record.user_backends and (backend, op) not in judged
+    ]

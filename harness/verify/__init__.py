@@ -1,0 +1,1 @@
+"""Properties, and the engine that checks them in isolated processes."""
