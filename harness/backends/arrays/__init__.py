@@ -1,0 +1,56 @@
+"""The array libraries that a backend may take its operands in."""
+
+import importlib
+import sys
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from harness.backends.arrays.base import ArrayLibrary
+from harness.backends.devices import gpu_count
+from harness.contract.dtypes import Array
+from harness.contract.errors import UnavailableError, unknown_name
+
+__all__ = ["INSTALL", "LIBRARIES", "ArrayLibrary", "array_library", "to_numpy"]
+
+LIBRARIES = ("numpy", "cupy", "torch:cpu", "torch:cuda", "jax")
+INSTALL = {
+    "cupy": "pip install 'linalg-harness[cuda13]', or [cuda12] for a CUDA 12 driver",
+    "torch": "pip install torch",
+    "jax": "pip install jax, or 'jax[cuda13]' for the GPU",
+    "triton": "pip install triton",
+}
+
+
+def array_library(name: object) -> ArrayLibrary:
+    """The library called `name`, ready for use. Raises UnavailableError if it is not."""
+    if not isinstance(name, str) or name not in LIBRARIES:
+        raise unknown_name("value of `arrays`", str(name), LIBRARIES)
+    return _open(name)
+
+
+def to_numpy(array: Any) -> Array:
+    """The values of a NumPy, CuPy, PyTorch or JAX array, on the host."""
+    for package, kind in (("torch", "Tensor"), ("cupy", "ndarray")):
+        # Whoever holds such an array has imported its library already.
+        if isinstance(array, getattr(sys.modules.get(package), kind, ())):
+            values: Array = importlib.import_module(f"{__name__}.{package}").to_host(array)
+            return values
+    return np.asarray(array)
+
+
+@cache
+def _open(name: str) -> ArrayLibrary:
+    package = name.partition(":")[0]
+    if name in ("cupy", "torch:cuda") and not gpu_count():
+        raise UnavailableError(f"{name} needs an NVIDIA GPU and its driver, and none is visible.")
+    try:
+        library: ArrayLibrary = importlib.import_module(f"{__name__}.{package}").Library(name)
+        library.probe()
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == package:
+            raise UnavailableError(f"{package} is not installed: {INSTALL[package]}.") from None
+        reason = " ".join(str(error).split()).rstrip(".")
+        raise UnavailableError(f"{name} is installed but cannot run here: {reason}.") from None
+    return library

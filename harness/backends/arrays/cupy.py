@@ -1,0 +1,78 @@
+"""CuPy arrays, moved by plain memory copies.
+
+Every CuPy kernel, even a copy, is compiled on first use and may flush subnormal numbers.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+
+from harness.backends.arrays.base import DIRT, DIRTY_BLOCKS, StridedLibrary, raw_bytes
+from harness.cases.operand import Operand
+from harness.contract.dtypes import Array
+from harness.records.model import Facts
+
+
+def to_host(array: Any) -> Array:
+    """Copy the span of memory that `array` covers, and lay the same strides over the copy."""
+    if array.size == 0:
+        return np.empty(array.shape, array.dtype)
+    reaches = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
+    before = -sum(reach for reach in reaches if reach < 0)
+    span = np.empty(sum(map(abs, reaches)) + array.itemsize, np.uint8)
+    with array.device:
+        runtime.deviceSynchronize()
+        runtime.memcpy(span.ctypes.data, array.data.ptr - before, span.size, runtime.memcpyDefault)
+    return np.ndarray(array.shape, array.dtype, span, before, array.strides)
+
+
+class Library(StridedLibrary):
+    on_gpu = True
+
+    def owns(self, value: object) -> bool:
+        return isinstance(value, cupy.ndarray)
+
+    def get(self, array: Any) -> Array:
+        return to_host(array)
+
+    def synchronize(self, results: Any = None) -> None:
+        runtime.deviceSynchronize()
+
+    @contextmanager
+    def dirty(self, sizes: Sequence[int]) -> Iterator[None]:
+        for size in sizes:
+            blocks = [cupy.cuda.alloc(size) for _ in range(DIRTY_BLOCKS)]
+            while blocks:
+                runtime.memset(blocks[-1].ptr, DIRT, size)
+                runtime.deviceSynchronize()
+                blocks.pop()
+        yield
+
+    def facts(self) -> Facts:
+        cuda = runtime.runtimeGetVersion()
+        facts = {"version": cupy.__version__, "cuda runtime": f"{cuda // 1000}.{cuda % 1000 // 10}"}
+        with suppress(Exception):  # a backend of raw kernels can run without either library
+            blas = cupy.cuda.cublas.getVersion(cupy.cuda.device.get_cublas_handle())
+            facts["cublas"] = f"{blas // 10000}.{blas % 10000 // 100}.{blas % 100}"
+            facts["cusolver"] = ".".join(map(str, cupy.cuda.cusolver._getVersion()))
+        if bindings := getattr(sys.modules.get("nvmath"), "__version__", None):
+            facts["nvmath"] = bindings
+        return facts
+
+    def _upload(self, buffer: Array) -> Any:
+        raw = raw_bytes(buffer)
+        copy = cupy.empty(buffer.size, buffer.dtype)
+        if raw.size:
+            runtime.memcpy(copy.data.ptr, raw.ctypes.data, raw.size, runtime.memcpyDefault)
+        return copy
+
+    def _view(self, buffer: Any, operand: Operand) -> Any:
+        width = buffer.itemsize
+        start = buffer.data + operand.offset * width if buffer.size else buffer.data
+        strides = tuple(stride * width for stride in operand.strides)
+        return cupy.ndarray(operand.shape, buffer.dtype, start, strides)

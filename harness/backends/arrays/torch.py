@@ -1,0 +1,96 @@
+"""PyTorch tensors, on the CPU or the GPU."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import torch
+
+from harness.backends.arrays.base import DIRT, DIRTY_BLOCKS, StridedLibrary, raw_bytes
+from harness.backends.arrays.heap import dirty_heap
+from harness.cases.operand import Operand
+from harness.contract.dtypes import DTYPES, Array
+from harness.records.model import Facts
+
+_FLAGS = {
+    "cpu": ("mkldnn.enabled", "mkldnn.matmul.fp32_precision"),
+    "cuda": (
+        "cuda.matmul.allow_tf32",
+        "cuda.matmul.fp32_precision",
+        "cuda.matmul.allow_fp16_reduced_precision_reduction",
+        "cuda.matmul.allow_bf16_reduced_precision_reduction",
+        "cuda.matmul.allow_fp16_accumulation",
+    ),
+}
+
+
+def to_host(tensor: Any) -> Array:
+    if tensor.is_cuda:
+        torch.cuda.synchronize(tensor.device)
+    plain = tensor.detach().resolve_conj().resolve_neg().cpu()
+    if plain.dtype == torch.bfloat16:
+        return np.asarray(plain.view(torch.int16).numpy()).view(DTYPES["bfloat16"])
+    return np.asarray(plain.numpy())
+
+
+class Library(StridedLibrary):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.device = name.partition(":")[2]
+        self.on_gpu = self.device == "cuda"
+
+    def owns(self, value: object) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def get(self, array: Any) -> Array:
+        return to_host(array)
+
+    def synchronize(self, results: Any = None) -> None:
+        if self.on_gpu:
+            torch.cuda.synchronize()
+
+    @contextmanager
+    def dirty(self, sizes: Sequence[int]) -> Iterator[None]:
+        if not self.on_gpu:
+            with dirty_heap(sizes, self._dirt):
+                yield
+            return
+        for size in sizes:
+            blocks = [self._dirt(size) for _ in range(DIRTY_BLOCKS)]
+            self.synchronize()
+            del blocks
+        yield
+
+    def facts(self) -> Facts:
+        facts = {"version": str(torch.__version__)}
+        # Releases differ in their flags, and refuse to read an old flag once a new one is set.
+        with suppress(RuntimeError):
+            facts["float32_matmul_precision"] = torch.get_float32_matmul_precision()
+        for flag in _FLAGS[self.device]:
+            with suppress(AttributeError, RuntimeError):
+                facts[flag] = str(attrgetter(flag)(torch.backends))
+        if self.on_gpu:
+            facts["cuda runtime"] = str(torch.version.cuda)
+            facts["preferred blas"] = torch.backends.cuda.preferred_blas_library().name
+            facts["preferred linalg"] = torch.backends.cuda.preferred_linalg_library().name
+            if triton := getattr(sys.modules.get("triton"), "__version__", None):
+                facts["triton"] = triton
+        return facts
+
+    def _dirt(self, size: int) -> Any:
+        return torch.full((size,), DIRT, dtype=torch.uint8, device=self.device)
+
+    def _upload(self, buffer: Array) -> Any:
+        dtype = getattr(torch, buffer.dtype.name)
+        copy = torch.empty(buffer.size, dtype=dtype, device=self.device)
+        if buffer.size:
+            writable = np.require(raw_bytes(buffer), requirements="W")  # or from_numpy warns
+            copy.view(torch.uint8).copy_(torch.from_numpy(writable))
+        return copy
+
+    def _view(self, buffer: Any, operand: Operand) -> Any:
+        view = buffer.as_strided(operand.shape, operand.strides, operand.offset)
+        return view.conj() if operand.conjugated else view

@@ -1,0 +1,232 @@
+"""A loaded backend. Only worker processes load one, since a call may kill the process."""
+
+import hashlib
+import importlib
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.backends import names
+from harness.backends.arrays import ArrayLibrary, array_library
+from harness.backends.declarations import read_functions, read_keywords, read_supports
+from harness.backends.errors import DeviceFault, WrongReturnError, is_out_of_memory
+from harness.backends.importing import import_backend
+from harness.cases.operand import Operand
+from harness.cases.support import Support
+from harness.contract.dtypes import PIVOT_DTYPE, Array
+from harness.contract.errors import UsageError
+from harness.contract.shapes import resolve
+from harness.contract.signatures import SIGNATURES
+from harness.records.model import Facts
+
+
+@dataclass(frozen=True, eq=False)
+class Reply:
+    """The results on the host, or the exception. NotImplementedError declines the case."""
+
+    results: tuple[Array, ...] = ()
+    error: Exception | None = None
+    buffers: tuple[Array, ...] = ()  # each operand's whole buffer after the call, then out's
+    returned_out: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Backend:
+    """A module's functions, what it declares about them, and the arrays that they take."""
+
+    name: str
+    target: str  # what `load` takes to find it again; empty if it was made in memory
+    module: object
+    library: ArrayLibrary
+    _functions: dict[str, Callable[..., Any]]
+    _keywords: dict[str, dict[str, bool]]
+    _supports: dict[tuple[str, str], Support]
+    _reporting: Callable[[], AbstractContextManager[Any]] = field(default=nullcontext)
+
+    @classmethod
+    def from_module(
+        cls, module: object, name: str, *, arrays: str | None = None, target: str = ""
+    ) -> "Backend":
+        """Read a module or a namespace. A mistake in what it declares is a UsageError."""
+        arrays = arrays or getattr(module, "arrays", "numpy")
+        try:
+            functions = read_functions(module)
+            keywords = {op: read_keywords(op, function) for op, function in functions.items()}
+            supports = {
+                (op, support.dtype): support
+                for op in functions
+                for support in read_supports(module, op, arrays, keywords[op])
+            }
+            if not supports:
+                raise UsageError("`dtypes` leaves no type for any of its operations.")
+            library = array_library(arrays)
+        except UsageError as error:
+            raise UsageError(f"Backend {name!r}: {error}") from None
+        functions = {op: library.adapt(function) for op, function in functions.items()}
+        return cls(name, target, module, library, functions, keywords, supports)
+
+    def function(self, op: str) -> Callable[..., Any]:
+        """The function itself, to be called on arrays from `library.put`."""
+        if op not in self._functions:
+            raise UsageError(f"The backend {self.name!r} does not define {op}.")
+        return self._functions[op]
+
+    def supports(self) -> list[Support]:
+        return list(self._supports.values())
+
+    def support(self, op: str, dtype: str) -> Support:
+        self.function(op)
+        if (op, dtype) not in self._supports:
+            raise UsageError(f"The backend {self.name!r} does not offer {op} in {dtype}.")
+        return self._supports[op, dtype]
+
+    def facts(self) -> Facts:
+        """Library versions and precision flags. "version" is that of the code under test."""
+        facts = self.library.facts()
+        if self.target in names.PEERS:
+            return facts
+        own_facts = self.target in names.OWN or self.target in names.FORCED
+        owner = importlib.import_module("harness") if own_facts else self.module
+        facts[self.library.package] = facts.pop("version")
+        if version := getattr(owner, "__version__", None):
+            facts["version"] = str(version)
+        source = Path(getattr(self.module, "__file__", None) or "")
+        if not own_facts and source.is_file():
+            facts["source"] = hashlib.sha256(source.read_bytes()).hexdigest()[:12]
+        return facts
+
+    def keywords(self, op: str, options: Mapping[str, Any]) -> dict[str, Any]:
+        """What to pass for `options`. Raises NotImplementedError if the function lacks one."""
+        named = self._keywords[op]
+        defaults = {**SIGNATURES[op].options, "check": True, "out": None}
+        for name, value in options.items():
+            if name not in named and (name == "out" or value != defaults[name]):
+                raise NotImplementedError(f"its {op} takes no `{name}`")
+        required = {name: defaults[name] for name, needed in named.items() if needed}
+        return required | {name: value for name, value in options.items() if name in named}
+
+    def call(
+        self,
+        op: str,
+        operands: tuple[Operand, ...],
+        options: Mapping[str, Any],
+        out: Operand | None = None,
+        *,
+        dirty: bool = False,
+    ) -> Reply:
+        """Call `op` on copies of the operands, and bring everything back to the host.
+
+        With `dirty`, memory that the function allocates is likely to hold NaN. What the function
+        raises is returned, except for running out of memory and poisoning the CUDA context.
+        """
+        function = self.function(op)
+        with self._escalating():
+            placed = self.library.place(operands if out is None else (*operands, out))
+            views = placed.views[: len(operands)]
+            target = {} if out is None else {"out": placed.views[-1]}
+            try:
+                keywords = self.keywords(op, {**options, **target})
+                with self._conditions(_result_sizes(op, operands) if dirty else None):
+                    returned = function(*views, **keywords)
+                reply = Reply(self._fetch(op, returned), None, (), returned is target.get("out"))
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise
+                self.library.probe()
+                reply = Reply(error=error)
+            return replace(reply, buffers=self.library.read_back(placed))
+
+    @contextmanager
+    def _conditions(self, dirty_sizes: list[int] | None) -> Iterator[None]:
+        # Cases overflow on purpose, and a test runner may have turned warnings into errors.
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), ExitStack() as on:
+            on.enter_context(self._reporting())
+            if dirty_sizes is not None:
+                on.enter_context(self.library.dirty(dirty_sizes))
+            yield
+
+    @contextmanager
+    def _escalating(self) -> Iterator[None]:
+        """Name the two errors that are about the process rather than about the result."""
+        try:
+            yield
+        except Exception as error:
+            summary = str(error).strip().partition("\n")[0] or type(error).__name__
+            if is_out_of_memory(error):
+                raise MemoryError(summary) from None
+            if self.library.on_gpu:
+                raise DeviceFault(f"the CUDA context is unusable: {summary}") from None
+            raise
+
+    def _fetch(self, op: str, returned: object) -> tuple[Array, ...]:
+        wanted = SIGNATURES[op].results
+        several = len(wanted) > 1 and isinstance(returned, tuple | list)
+        results: tuple[Any, ...] = tuple(returned) if several else (returned,)  # type: ignore[arg-type]
+        if len(results) != len(wanted) or not all(map(self.library.owns, results)):
+            one = f"a {self.library.package} array"
+            expected = one if len(wanted) == 1 else f"({', '.join(wanted)}), each {one}"
+            raise WrongReturnError(f"{op} returned {_type_name(returned)}, not {expected}")
+        self.library.synchronize(results)
+        return tuple(self.library.get(result) for result in results)
+
+
+@cache
+def load(spec: str) -> Backend:
+    """Import the backend that `spec` names. Raises UsageError or UnavailableError."""
+    found = names.resolve(spec)
+    if found.target in names.PEERS:
+        return _load_peer(found.target)
+    if found.target in names.OWN or found.target in names.FORCED:
+        return _load_own(found.target)
+    return Backend.from_module(import_backend(found), found.name, target=found.target)
+
+
+def _load_peer(name: str) -> Backend:
+    array_library(name)  # says what is missing, where importing the adapter would only fail
+    module = importlib.import_module(names.PEERS[name])
+    backend = Backend.from_module(module, name, arrays=name, target=name)
+    return replace(backend, _reporting=getattr(module, "reporting_failures", nullcontext))
+
+
+def _load_own(name: str) -> Backend:
+    family, _, path = name.partition(":")
+    module = importlib.import_module(names.OWN[family])
+    on_gpu = family == "cuda"
+    if on_gpu:
+        module.require()
+    functions = module.forced(path) if path else module
+    backend = Backend.from_module(functions, name, arrays="cupy" if on_gpu else None, target=name)
+    supports = {
+        key: replace(support, own=True, thresholds=module.thresholds(*key) if on_gpu else ())
+        for key, support in backend._supports.items()
+    }
+    return replace(backend, _supports=supports)
+
+
+def _result_sizes(op: str, operands: tuple[Operand, ...]) -> list[int]:
+    """The bytes that the results, and copies of the operands, would be allocated in."""
+    shapes = tuple(operand.shape for operand in operands)
+    try:
+        shapes += resolve(op, shapes).results
+    except ValueError:  # a call that is wrong on purpose has no results
+        return []
+    widths = (operands[0].buffer.itemsize, PIVOT_DTYPE.itemsize)
+    return sorted({math.prod(shape) * width for shape in shapes for width in widths} - {0})
+
+
+def _type_name(value: object) -> str:
+    if isinstance(value, tuple | list):
+        shown = [_type_name(item) for item in value[:3]] + ["..."] * (len(value) > 3)
+        return f"a {type(value).__name__} of ({', '.join(shown)})"
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    if value is None:
+        return "None"
+    return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"

@@ -1,0 +1,6 @@
+"""Adapters for other libraries.
+
+An adapter maps names, argument order and conventions. It never repairs or copies an operand, and
+it declines only what its library documents as unsupported. Reproduction scripts quote these
+functions, so each shows the library's own call and uses nothing of the harness but `conventions`.
+"""

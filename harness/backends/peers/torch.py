@@ -1,0 +1,98 @@
+"""PyTorch, on the device that its operands are on."""
+
+from typing import Any
+
+import torch
+
+from harness.backends.peers.conventions import decline_if, matrices_only, unambiguous, with_rank
+
+
+def mm(a: Any, b: Any, *, out: Any = None) -> Any:
+    return torch.mm(a, b, out=out)
+
+
+def addmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Any:
+    return torch.addmm(c, a, b, beta=beta, alpha=alpha, out=out)
+
+
+def bmm(a: Any, b: Any, *, out: Any = None) -> Any:
+    return torch.bmm(a, b, out=out)
+
+
+def baddbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Any:
+    return torch.baddbmm(c, a, b, beta=beta, alpha=alpha, out=out)
+
+
+def addbmm(c: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1, out: Any = None) -> Any:
+    return torch.addbmm(c, a, b, beta=beta, alpha=alpha, out=out)
+
+
+def matmul(a: Any, b: Any, *, out: Any = None) -> Any:
+    decline_if(out is not None and a.ndim == b.ndim == 1, "two vectors take no `out`")
+    return torch.matmul(a, b, out=out)
+
+
+def dot(x: Any, y: Any, *, out: Any = None) -> Any:
+    return torch.dot(x, y, out=out)
+
+
+def vdot(x: Any, y: Any, *, out: Any = None) -> Any:
+    return torch.vdot(x, y, out=out)
+
+
+def lu_factor(a: Any) -> Any:
+    return torch.linalg.lu_factor(a)
+
+
+@matrices_only
+def lu_solve(lu: Any, pivots: Any, b: Any, *, out: Any = None) -> Any:
+    decline_if(lu.shape[:-1] != pivots.shape, "pivots must have their factor's batch shape")
+    return torch.linalg.lu_solve(lu, pivots, b, out=out)
+
+
+def solve(a: Any, b: Any, *, out: Any = None) -> Any:
+    return torch.linalg.solve(a, unambiguous(b, a), out=out)
+
+
+def inv(a: Any, *, out: Any = None) -> Any:
+    return torch.linalg.inv(a, out=out)
+
+
+@matrices_only
+def solve_triangular(
+    a: Any, b: Any, *, upper: bool = False, unit_diagonal: bool = False, out: Any = None
+) -> Any:
+    return torch.linalg.solve_triangular(a, b, upper=upper, unitriangular=unit_diagonal, out=out)
+
+
+def cholesky(a: Any, *, upper: bool = False, out: Any = None) -> Any:
+    return torch.linalg.cholesky(a, upper=upper, out=out)
+
+
+@matrices_only
+def cholesky_solve(factor: Any, b: Any, *, upper: bool = False, out: Any = None) -> Any:
+    return torch.cholesky_solve(b, factor, upper=upper, out=out)
+
+
+def geqrf(a: Any) -> Any:
+    return torch.geqrf(a)
+
+
+def householder_product(qr: Any, tau: Any, *, out: Any = None) -> Any:
+    decline_if(qr.shape[:-2] != tau.shape[:-1], "qr and tau must have the same batch shape")
+    return torch.linalg.householder_product(qr, tau, out=out)
+
+
+@matrices_only
+def lstsq(a: Any, b: Any) -> Any:
+    return torch.linalg.lstsq(with_rank(a, b.ndim), with_rank(b, a.ndim), driver="gels").solution
+
+
+def ldl_factor(a: Any, *, hermitian: bool = False) -> Any:
+    return torch.linalg.ldl_factor(a, hermitian=hermitian)
+
+
+@matrices_only
+def ldl_solve(ld: Any, pivots: Any, b: Any, *, hermitian: bool = False, out: Any = None) -> Any:
+    decline_if(ld.shape[:-1] != pivots.shape, "pivots must have their factor's batch shape")
+    return torch.linalg.ldl_solve(ld, pivots, b, hermitian=hermitian, out=out)
