@@ -106,7 +106,7 @@ def _limits(declared: object) -> dict[str, Any]:
         raise UsageError(f"`limits` must be a dict, not {_describe(declared)}.")
     for key in declared:
         _require_known("limit", key, _LIMITS)
-    limits = {
+    limits: dict[str, Any] = {
         key: _layouts(value) if key == "layouts" else _size(key, value)
         for key, value in declared.items()
         if value is not None

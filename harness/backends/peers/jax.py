@@ -1,4 +1,5 @@
 """JAX, compiled with `jit` as its users run it, at its default precision."""
+# mypy: allow-untyped-decorators
 
 from functools import partial
 from typing import Any
