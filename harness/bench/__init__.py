@@ -1,0 +1,1 @@
+"""Benchmarks: the grid, the timers and the machine's limits."""
