@@ -1,0 +1,33 @@
+"""The twenty operations in plain NumPy, computed in twice the operands' precision.
+
+This is the definition that other implementations are judged by. It uses NumPy's elementwise
+arithmetic and matrix product, and nothing from LAPACK.
+"""
+
+from harness.contract.dtypes import Array
+from harness.contract.host import HostDriver
+from harness.contract.interface import Interface
+from harness.reference.routines import ROUTINES
+
+_interface = Interface[Array](HostDriver(ROUTINES))
+
+mm = _interface.mm
+addmm = _interface.addmm
+bmm = _interface.bmm
+baddbmm = _interface.baddbmm
+addbmm = _interface.addbmm
+matmul = _interface.matmul
+dot = _interface.dot
+vdot = _interface.vdot
+lu_factor = _interface.lu_factor
+lu_solve = _interface.lu_solve
+solve = _interface.solve
+inv = _interface.inv
+solve_triangular = _interface.solve_triangular
+cholesky = _interface.cholesky
+cholesky_solve = _interface.cholesky_solve
+geqrf = _interface.geqrf
+householder_product = _interface.householder_product
+lstsq = _interface.lstsq
+ldl_factor = _interface.ldl_factor
+ldl_solve = _interface.ldl_solve
