@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from harness.cli.console import say
 from harness.contract.errors import UsageError
+from harness.records.folder import new_folder
 
 Backends = Annotated[
     list[str] | None,
@@ -52,7 +54,6 @@ Timeout = Annotated[
     Option(
         "--timeout",
         metavar="SECONDS",
-        min=0.1,
         help="When a small case counts as hung. Larger cases and first calls get longer.",
     ),
 ]
@@ -65,10 +66,19 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def backend_names(names: list[str] | None) -> list[str]:
+    """The backends that were named, or else the default, which is announced."""
+    from harness.backends.names import default_backend
+
+    if names:
+        return names
+    name = default_backend()
+    say(f"Using the {name} backend, as there is {'a' if name == 'cuda' else 'no'} GPU.")
+    return [name]
+
+
 def run_folder(out: Path | None, *, resume: bool) -> Path:
     """The folder that was asked for, or a new one."""
-    from harness.records.folder import new_folder
-
     if resume and out is None:
         raise UsageError("--resume needs --out, to name the run that it should finish.")
     return out or new_folder()

@@ -72,6 +72,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     saved: str | None = None  # for `harness replay`; relative to the run folder, as is the script
     script: str | None = None
     reason: str | None = None  # from the known-findings file
+    entry: int | None = None  # its place in the record's `known`
     extent: Extent = Extent()
 
 

@@ -6,8 +6,6 @@ from harness.contract.dtypes import DTYPES
 from harness.contract.errors import UsageError, unknown_name
 from harness.contract.signatures import SIGNATURES
 
-BUDGETS = ("quick", "standard", "deep")
-
 
 def chosen(kind: str, names: Sequence[str] | None, choices: Collection[str]) -> tuple[str, ...]:
     """`names` in the order of `choices`, or all of those if there are none."""

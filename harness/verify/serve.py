@@ -31,7 +31,7 @@ def serve(descriptor: int) -> None:
 def _portable(error: Exception) -> Exception:
     """An equivalent that the parent can unpickle without importing a backend."""
     if isinstance(error, DeviceFault):
-        return WorkerCrashed(f"lost its GPU context ({error})")
+        return WorkerCrashed(f"had to be replaced, as {error}")
     trace = "".join(traceback.format_exception(error))
     if isinstance(error, MemoryError):
         error = MemoryError(str(error))

@@ -32,6 +32,7 @@ _BOOTSTRAP = (
 _GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 _POLL_SECONDS = 0.2
 _OUTPUT_BYTES = 2000
+_MOST_OUTPUT_BYTES = 1 << 24
 
 
 class WorkerLost(Exception):
@@ -80,6 +81,11 @@ class _Process:
         size = os.fstat(self.output.fileno()).st_size
         tail = os.pread(self.output.fileno(), _OUTPUT_BYTES, max(0, size - _OUTPUT_BYTES))
         return tail.decode(errors="replace").strip()
+
+    def bound_output(self) -> None:
+        """A loop that hangs and prints must not fill the disk."""
+        if os.fstat(self.output.fileno()).st_size > _MOST_OUTPUT_BYTES:
+            self.output.truncate(0)
 
     def cause_of_death(self) -> Exception:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -185,6 +191,7 @@ class Worker:
                 raise EOFError
             if waited > timeout:
                 raise WorkerHung(f"did not answer within {timeout:.0f} s", process.last_output())
+            process.bound_output()
 
 
 def _describe_exit(code: int | None) -> str:

@@ -1,0 +1,42 @@
+"""`harness run`."""
+
+from harness.cli import options
+from harness.cli.summary import finish
+from harness.cli.verify import load, run_suites
+
+
+def run(
+    backends: options.Backends = None,
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    budget: options.Budget = "standard",
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    out: options.Out = None,
+    strict: options.Strict = False,
+    known: options.KnownFile = None,
+    write_known: options.WriteKnown = None,
+    shard: options.Shard = "1/1",
+    resume: options.Resume = False,
+    timeout: options.Timeout = None,
+) -> None:
+    """Verify, benchmark and write the report."""
+    from harness.cli.bench import benchmark
+    from harness.records.folder import read_run
+    from harness.records.ledger import refuse_overwrite
+    from harness.records.model import BenchRecord, VerifyRecord
+
+    part = options.parse_shard(shard)
+    prepared = load(backends, op, dtype, budget, seed, strict, known, write_known, timeout)
+    folder = options.run_folder(out, resume=resume)
+    if not resume:
+        refuse_overwrite(folder, VerifyRecord, BenchRecord)
+    run_suites(prepared, folder, part, jobs, resume, write_known)
+    specs = list(prepared.request.backends)
+    benchmark(
+        specs, folder, ops=op, dtypes=dtype, budget=budget, seed=seed, shard=part, resume=resume
+    )
+
+    from harness.report import write_report
+
+    finish(folder, verify=True, bench=True, report=write_report([read_run(folder)], folder))

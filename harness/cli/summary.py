@@ -1,0 +1,134 @@
+"""The few lines with which a run ends, and its exit status."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn, get_args
+
+import typer
+
+from harness.cli.console import say
+from harness.records.folder import Run, read_record
+from harness.records.known import stale
+from harness.records.model import BenchRecord, Finding, Status, VerifyRecord, VerifyResult
+from harness.records.status import Exit, assess, shard_of
+
+_SHOWN = 8
+_MESSAGE_LENGTH = 400
+_STYLES = {"crash": "red", "fail": "red", "warning": "yellow"}
+_VERDICTS = {
+    Exit.OK: ("PASSED", "bold green"),
+    Exit.FAILED: ("FAILED", "bold red"),
+    Exit.UNFINISHED: ("INCOMPLETE", "bold yellow"),
+}
+
+
+def finish(folder: Path, *, verify: bool, bench: bool, report: Path | None = None) -> NoReturn:
+    """Sum up those of the folder's records that this command wrote, and exit."""
+    run = Run(
+        folder.name,
+        read_record(folder, VerifyRecord) if verify else None,
+        read_record(folder, BenchRecord) if bench else None,
+    )
+    if run.verify:
+        _show_verification(run.verify, folder)
+    assessment = assess(run)
+    word, style = _VERDICTS[assessment.exit]
+    record = run.verify or run.bench
+    if record and (shard := shard_of(record)):
+        word += f" (shard {shard[0]}/{shard[1]} only)"
+    say(" ".join([f"{word}.", *assessment.failures, *assessment.gaps[:_SHOWN]]), style)
+    if report:
+        say(f"Report: {report}")
+    else:
+        say(f"Records: {folder}  (for a report: harness report {shlex.quote(str(folder))})")
+    raise typer.Exit(assessment.exit)
+
+
+def _show_verification(record: VerifyRecord, folder: Path) -> None:
+    _show_findings(record.results, folder)
+    _show("Precision", list(_diagnoses(record.results)))
+    _show("Incomplete", _notes(record.results, "incomplete"))
+    _show("Declined", _notes(record.results, "unsupported"))
+    unused = [f"{one.backend} {one.op} {one.kind}: {one.reason}" for one in stale(record)]
+    _show("Known findings that no longer fail, and can be removed", unused)
+    say()
+    for backend in record.environment.backends:
+        say(f"{backend}: {_counts([one for one in record.results if one.backend == backend])}")
+
+
+def _show(title: str, lines: Sequence[str]) -> None:
+    if lines:
+        say(f"\n{title}", "bold")
+        for line in lines[:_SHOWN]:
+            say(f"  {line}")
+        _say_rest(len(lines))
+
+
+def _say_rest(total: int) -> None:
+    if total > _SHOWN:
+        say(f"  ... and {total - _SHOWN} more in verify.json")
+
+
+def _show_findings(results: Sequence[VerifyResult], folder: Path) -> None:
+    """One finding for each symptom of an operation, gravest first."""
+    alike: dict[tuple[str, ...], list[Finding]] = {}
+    for result in results:
+        for finding in result.findings:
+            if finding.status in _STYLES:
+                key = finding.status, result.backend, result.op, finding.kind
+                alike.setdefault(key, []).append(finding)
+    for key in sorted(alike, key=lambda key: list(_STYLES).index(key[0]))[:_SHOWN]:
+        status, backend, op, kind = key
+        first = min(alike[key], key=lambda one: (len(one.traits), one.extent.min_size))
+        count = sum(finding.count for finding in alike[key])
+        say(f"\n{status}: {backend} {op}, {kind}, in {_number(count, 'case')}", _STYLES[status])
+        for line in describe_finding(first, folder):
+            say(f"  {line}")
+    _say_rest(len(alike))
+
+
+def describe_finding(finding: Finding, folder: Path) -> Iterator[str]:
+    yield finding.case
+    yield finding.message.partition(" Its last output:\n")[0][:_MESSAGE_LENGTH]
+    if finding.cause:
+        yield f"Likely cause: {finding.cause}"
+    if finding.saved:
+        yield f"harness replay {shlex.quote(str(folder / finding.saved))}"
+
+
+def _diagnoses(results: Sequence[VerifyResult]) -> Iterator[str]:
+    ops: dict[tuple[str, str, str], dict[str, None]] = {}
+    for result in results:
+        if diagnosed := [bits for bits in result.bits if bits.cause]:
+            cause = min(diagnosed, key=lambda bits: bits.delivered).cause
+            ops.setdefault((result.backend, result.dtype, cause), {})[result.op] = None
+    for (backend, dtype, cause), names in ops.items():
+        yield f"{backend} {', '.join(names)} in {dtype}: {cause}"
+
+
+def _notes(results: Sequence[VerifyResult], status: Status) -> list[str]:
+    notes = {
+        (result.backend, result.op): result.note
+        for result in results
+        if result.status == status and (result.declined or status == "incomplete") and result.note
+    }
+    return [f"{backend} {op}: {note}" for (backend, op), note in notes.items()]
+
+
+def _counts(results: Sequence[VerifyResult]) -> str:
+    if not results:
+        return "it has none of the chosen operations and dtypes"
+    statuses = Counter(result.status for result in results)
+    units = ", ".join(f"{statuses[name]:,} {name}" for name in get_args(Status) if statuses[name])
+    cases = [f"{_number(sum(result.cases for result in results), 'case')} judged"]
+    if declined := sum(result.declined for result in results):
+        cases.append(f"{declined:,} declined")
+    if vacuous := sum(result.vacuous for result in results):
+        cases.append(f"{vacuous:,} proved nothing")
+    return f"{_number(len(results), 'unit')} ({units}); {', '.join(cases)}"
+
+
+def _number(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

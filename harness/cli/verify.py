@@ -1,0 +1,84 @@
+"""`harness verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.cli import options
+from harness.cli.console import say
+from harness.cli.summary import finish
+
+if TYPE_CHECKING:
+    from harness.verify.runner import Prepared
+
+
+def verify(
+    backends: options.Backends = None,
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    budget: options.Budget = "standard",
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    out: options.Out = None,
+    strict: options.Strict = False,
+    known: options.KnownFile = None,
+    write_known: options.WriteKnown = None,
+    shard: options.Shard = "1/1",
+    resume: options.Resume = False,
+    timeout: options.Timeout = None,
+) -> None:
+    """Check backends against the contract, and write verify.json."""
+    part = options.parse_shard(shard)
+    prepared = load(backends, op, dtype, budget, seed, strict, known, write_known, timeout)
+    folder = options.run_folder(out, resume=resume)
+    run_suites(prepared, folder, part, jobs, resume, write_known)
+    finish(folder, verify=True, bench=False)
+
+
+def load(
+    backends: list[str] | None,
+    ops: list[str] | None,
+    dtypes: list[str] | None,
+    budget: str,
+    seed: int,
+    strict: bool,
+    known: Path | None,
+    write_known: Path | None,
+    timeout: float | None,
+) -> "Prepared":
+    """Check every argument and load the backends, before anything is written."""
+    from harness.cli.config import load_config
+    from harness.verify.known import read_known
+    from harness.verify.runner import Request, prepare
+
+    load_config()  # a misspelt key is reported now, not when the benchmarks start
+    if write_known and write_known.exists():
+        read_known(write_known)
+    request = Request.of(
+        options.backend_names(backends), ops, dtypes, budget, seed, strict, known, timeout
+    )
+    return prepare(request)
+
+
+def run_suites(
+    prepared: "Prepared",
+    folder: Path,
+    shard: tuple[int, int],
+    jobs: int | None,
+    resume: bool,
+    known_file: Path | None,
+) -> None:
+    from harness.cli.progress import progress
+    from harness.records.ledger import open_ledger
+    from harness.verify.known import write_known
+    from harness.verify.runner import run_units
+
+    with open_ledger(folder, prepared.record(prepared.units, shard), resume=resume) as ledger:
+        results = ledger.record.results
+        left = sum(result.status == "incomplete" for result in results)
+        count = f"{left} of {len(results)}" if left < len(results) else str(left)
+        say(f"Verifying {count} units at the {prepared.request.budget} budget, into {folder}")
+        with progress("Verifying", left) as advance:
+            run_units(prepared, ledger, jobs, advance)
+    if known_file:
+        added = write_known(known_file, ledger.record)
+        say(f"Added {added} known {'finding' if added == 1 else 'findings'} to {known_file}")

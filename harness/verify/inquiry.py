@@ -1,0 +1,124 @@
+"""Finding out which case killed or spoiled a process, and shrinking that case.
+
+The case that was running is often innocent: a write out of bounds or an asynchronous GPU fault
+shows only later. Each question costs a fresh process, so the inquiry is time-boxed.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from harness.cases.recipe import Recipe
+from harness.verify.properties import PROPERTIES
+from harness.verify.properties.outcome import Outcome
+from harness.verify.sandbox import Sandbox
+from harness.verify.shrinking import Check, shrink
+from harness.verify.units import CRASH_KINDS, Failure, Trial, Unit
+
+_DAMAGE = (
+    "this case returns, but damages the process: perhaps a write out of bounds, "
+    "or state that is kept between calls"
+)
+_UNREPEATED = (
+    "it did not happen again with this case alone in a fresh process: "
+    "the fault is intermittent, or needs the calls that came before"
+)
+
+
+@dataclass(frozen=True)
+class Blame:
+    """The case that is responsible, as it was met and after shrinking."""
+
+    unit: Unit
+    met: Failure
+    shrunk: Failure
+    acquitted: Outcome | None = None  # of the case that was running, if another one is to blame
+
+
+def inquire(sandbox: Sandbox, trial: Trial, outcome: Outcome) -> Blame:
+    """Attribute `outcome`, which left the sandbox dead or tainted. Leaves the sandbox clean."""
+    trouble = sandbox.troubles.of(trial.unit)
+    started = time.monotonic()
+    try:
+        return _Inquiry(sandbox, trial, outcome, started + trouble.inquiry_left).conclude()
+    finally:
+        trouble.inquiry_left -= time.monotonic() - started
+        sandbox.reset()
+
+
+class _Inquiry:
+    def __init__(self, sandbox: Sandbox, trial: Trial, outcome: Outcome, deadline: float) -> None:
+        self.sandbox, self.trial, self.outcome, self.deadline = sandbox, trial, outcome, deadline
+        self.trouble = sandbox.troubles.of(trial.unit)
+        # A case that returned is already the last in the history.
+        returned = outcome.kind not in CRASH_KINDS
+        self.earlier = list(sandbox.history)[: -1 if returned else None]
+
+    def conclude(self) -> Blame:
+        if not self.earlier or (self.trouble.crashes_alone and self._out_of_time()):
+            return self._blame_running_case()
+        alone = self.sandbox.replay([self.trial])
+        if self._recurs(alone):
+            return self._blame_running_case()
+        if culprit := self._culprit():
+            return self._blame_earlier_case(culprit, alone)
+        failure = Failure(self.trial.recipe, replace(self.outcome, cause=_UNREPEATED))
+        return Blame(self.trial.unit, failure, failure)
+
+    def _blame_running_case(self) -> Blame:
+        unit, met = self.trial.unit, Failure(self.trial.recipe, self.outcome)
+        self.trouble.crashes_alone = True
+
+        def check(recipe: Recipe) -> Outcome:
+            trial = Trial(unit, recipe)
+            outcome = self.sandbox.check(trial)
+            if outcome.wrong and not met.crashed:
+                self.sandbox.reset()
+            return outcome
+
+        self.sandbox.reset()
+        return Blame(unit, met, self._shrunk(unit, met, check))
+
+    def _blame_earlier_case(self, culprit: Trial, alone: Outcome) -> Blame:
+        unit = culprit.unit
+        self.sandbox.troubles.of(unit).damages = True
+        message = f"Afterwards, in {self.trial.recipe}: {self.outcome.message}"
+        damage = Outcome("fail", "crash", message, _DAMAGE)
+
+        def check(recipe: Recipe) -> Outcome | None:
+            return damage if self._recurs_after([Trial(unit, recipe)]) else None
+
+        met = Failure(culprit.recipe, damage)
+        return Blame(unit, met, self._shrunk(unit, met, check), acquitted=alone)
+
+    def _shrunk(self, unit: Unit, met: Failure, check: Check) -> Failure:
+        if not PROPERTIES[unit.property].shrinks:
+            return met
+        return shrink(met, unit.support, check, self.deadline)
+
+    def _culprit(self) -> Trial | None:
+        """Look ever further back until the fault recurs, then bisect to the case that it needs."""
+        harmless, enough = 0, 1
+        while not self._recurs_after(self.earlier[-enough:]):
+            if enough == len(self.earlier) or self._out_of_time():
+                return None
+            harmless, enough = enough, min(8 * enough, len(self.earlier))
+        while enough - harmless > 1:
+            if self._out_of_time():
+                return None
+            middle = (harmless + enough) // 2
+            if self._recurs_after(self.earlier[-middle:]):
+                enough = middle
+            else:
+                harmless = middle
+        suspect = self.earlier[-enough]
+        return suspect if enough == 1 or self._recurs_after([suspect]) else None
+
+    def _recurs_after(self, trials: Sequence[Trial]) -> bool:
+        return self._recurs(self.sandbox.replay([*trials, self.trial]))
+
+    def _recurs(self, outcome: Outcome) -> bool:
+        return outcome.kind in (self.outcome.kind, *CRASH_KINDS) and outcome.wrong
+
+    def _out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline

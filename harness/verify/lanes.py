@@ -1,0 +1,109 @@
+"""A lane runs units one after another: one process draws and saves, and another checks."""
+
+import re
+import time
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from harness.backends.devices import visible_gpus
+from harness.cases.recipe import Recipe
+from harness.contract.errors import UnavailableError
+from harness.records.folder import FINDINGS
+from harness.records.model import Finding, Key, Known, VerifyResult
+from harness.verify import tasks
+from harness.verify.grouping import Group
+from harness.verify.sandbox import Sandbox, Troubles
+from harness.verify.search import Search
+from harness.verify.tally import worst
+from harness.verify.units import Unit
+from harness.verify.worker import Worker, WorkerLost
+
+CLERK_SECONDS = 600.0
+
+
+def worker_env(index: int) -> dict[str, str]:
+    """Gives the workers one visible GPU each, in turn."""
+    gpus = visible_gpus()
+    return {"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)].token} if len(gpus) > 1 else {}
+
+
+class Lane:
+    """Saves failing cases under `folder`. Its processes start on demand and last across units."""
+
+    def __init__(
+        self, index: int, folder: Path, troubles: Troubles, known: Sequence[Known]
+    ) -> None:
+        self._folder, self._known = folder, known
+        self._clerk = Worker()
+        self._sandbox = Sandbox(Worker(worker_env(index)), troubles)
+        self._finished: dict[Key, VerifyResult] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._clerk.stop()
+        self._sandbox.reset()
+
+    def cancel(self) -> None:
+        self._clerk.cancel()
+        self._sandbox.worker.cancel()
+
+    def run(self, unit: Unit) -> list[VerifyResult]:
+        """The unit's result, and then those of earlier units that turned out to have done damage."""
+        started = time.monotonic()
+        search = Search(unit, self._sandbox, self._known)
+        try:
+            search.run(self._clerk.call(tasks.draw, unit, timeout=CLERK_SECONDS))
+        except (UnavailableError, MemoryError, WorkerLost) as error:
+            self._sandbox.reset()
+            return [unit.unfinished(_excuse(error))]
+        findings = tuple(
+            self._saved(unit, group, number, search.tally.passed)
+            for number, group in enumerate(search.groups, 1)
+        )
+        result = search.tally.result(findings, time.monotonic() - started)
+        self._finished[unit.key()] = result
+        return [result, *(self._amended(*stray) for stray in search.strays)]
+
+    def _amended(self, unit: Unit, group: Group) -> VerifyResult:
+        result = self._finished[unit.key()]
+        finding = self._saved(unit, group, len(result.findings) + 1, passed=())
+        self._finished[unit.key()] = replace(
+            result,
+            status=worst([result.status, finding.status]),
+            findings=(*result.findings, finding),
+        )
+        return self._finished[unit.key()]
+
+    def _saved(self, unit: Unit, group: Group, number: int, passed: Sequence[Recipe]) -> Finding:
+        entry = self._known.index(group.known) if group.known else None
+        finding = replace(group.finding(passed), entry=entry)
+        stem = f"{FINDINGS}/{_file_name(unit)}-{number}"
+        saved, script = f"{stem}.npz", f"{stem}.py"
+        paths = self._folder / saved, self._folder / script
+        try:
+            self._clerk.call(tasks.save, unit, group.smallest, *paths, timeout=CLERK_SECONDS)
+        except OSError:
+            raise  # a full disk ends the run
+        except Exception as error:  # the finding matters more than its files
+            return replace(finding, message=f"{finding.message} (It was not saved: {error})")
+        return replace(finding, saved=saved, script=script)
+
+
+def _excuse(error: Exception) -> str:
+    if isinstance(error, WorkerLost):
+        return f"the process that draws cases {error}"
+    return f"out of memory: {error}" if isinstance(error, MemoryError) else str(error)
+
+
+def _file_name(unit: Unit) -> str:
+    name, *rest = unit.key()
+    safe = re.sub(r"[^A-Za-z0-9_]+", "_", name)[-60:]
+    # Names such as a/b.py and a_b.py must not share files.
+    mark = "" if safe == name else f"_{zlib.crc32(name.encode()):08x}"[:5]
+    return "-".join([safe + mark, *rest])

@@ -1,0 +1,59 @@
+"""Asking backends what they can do, and listing the units of a run."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from harness.backends.environment import describe_machine
+from harness.backends.names import BUILT_IN, BackendSpec
+from harness.cases.support import Support
+from harness.contract.errors import UnavailableError, UsageError
+from harness.records.model import Environment, Facts
+from harness.verify import tasks
+from harness.verify.properties import PROPERTIES
+from harness.verify.timeouts import import_timeout
+from harness.verify.units import Unit
+from harness.verify.worker import Worker, WorkerLost
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """What the parent knows of a backend, without having imported it."""
+
+    spec: BackendSpec
+    supports: tuple[Support, ...]
+    facts: Facts
+
+
+def inspect(spec: BackendSpec, worker: Worker, timeout: float | None = None) -> Inspected:
+    """Load a backend in `worker`. `timeout` is the run's, for a small case."""
+    try:
+        supports, facts = worker.call(tasks.describe, spec, timeout=import_timeout(timeout))
+    except WorkerLost as loss:
+        error = UnavailableError if spec.target in BUILT_IN else UsageError
+        raise error(f"Cannot load the backend {spec.name}: while importing, it {loss}.") from None
+    return Inspected(spec, tuple(supports), facts)
+
+
+def environment(backends: Sequence[Inspected]) -> Environment:
+    return replace(describe_machine(), backends={one.spec.name: one.facts for one in backends})
+
+
+def identity(backends: Sequence[Inspected]) -> list[list[str]]:
+    """What must not change between the shards of a run, or before it is resumed."""
+    return [[one.facts.get(key, "") for key in ("version", "source")] for one in backends]
+
+
+def plan_units(
+    backends: Sequence[Inspected], pairs: Collection[tuple[str, str]], budget: str, seed: int
+) -> list[Unit]:
+    """The units for those (op, dtype) `pairs` that each backend has."""
+    return [
+        Unit(backend.spec, support, name, budget, seed)
+        for backend in backends
+        for support in backend.supports
+        if (support.op, support.dtype) in pairs
+        for name, prop in PROPERTIES.items()
+        if prop.applies(support)
+    ]

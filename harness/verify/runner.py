@@ -1,0 +1,165 @@
+"""A verification run: plan it, spread its units over the lanes, and save each as it ends."""
+
+import contextlib
+import functools
+import math
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.backends.names import BUILT_IN, BackendSpec, resolve_all
+from harness.cases.budget import BUDGETS
+from harness.contract.dtypes import DTYPES
+from harness.contract.errors import UsageError
+from harness.records.ledger import Ledger
+from harness.records.model import FORMAT, Known, VerifyRecord
+from harness.records.shards import split
+from harness.verify.known import in_force, read_known
+from harness.verify.lanes import Lane, worker_env
+from harness.verify.plan import Inspected, environment, identity, inspect, plan_units
+from harness.verify.properties import PROPERTIES
+from harness.verify.sandbox import Troubles
+from harness.verify.selection import chosen, select
+from harness.verify.units import Unit
+from harness.verify.worker import Worker
+
+_MOST_JOBS = 16  # by default: each holds a backend, and on a GPU a context
+_WORK_PER_CASE = 200_000  # what a case costs beside its arithmetic
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to verify. These, and the backends' code, decide the results."""
+
+    backends: Sequence[BackendSpec]
+    pairs: Collection[tuple[str, str]]  # (op, dtype)
+    budget: str
+    seed: int
+    strict: bool
+    known: Sequence[Known]
+    timeout: float | None
+
+    @classmethod
+    def of(
+        cls,
+        backends: Sequence[str],
+        ops: Sequence[str] | None = None,
+        dtypes: Sequence[str] | None = None,
+        budget: str = "standard",
+        seed: int = 0,
+        strict: bool = False,
+        known: Path | None = None,
+        timeout: float | None = None,
+    ) -> "Request":
+        """From the names that a user gave. A wrong one is a UsageError."""
+        pairs = select(ops, dtypes)
+        chosen("budget", [budget], BUDGETS)
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise UsageError(f"The timeout must be a positive number of seconds, not {timeout}.")
+        entries = read_known(known) if known else ()
+        return cls(resolve_all(backends), pairs, budget, seed, strict, entries, timeout)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A request whose backends have loaded."""
+
+    request: Request
+    backends: Sequence[Inspected]
+
+    @functools.cached_property
+    def units(self) -> list[Unit]:
+        request = self.request
+        return plan_units(self.backends, request.pairs, request.budget, request.seed)
+
+    @functools.cached_property
+    def known(self) -> tuple[Known, ...]:
+        return in_force(self.request.known, {one.spec.name: one.facts for one in self.backends})
+
+    def record(self, units: Sequence[Unit], shard: tuple[int, int] = (1, 1)) -> VerifyRecord:
+        """The record of a run of `units` in which none has finished."""
+        request = self.request
+        whole = VerifyRecord(
+            FORMAT,
+            environment(self.backends),
+            [unit.unfinished() for unit in units],
+            budget=request.budget,
+            seed=request.seed,
+            strict=request.strict,
+            user_backends=tuple(
+                spec.name for spec in request.backends if spec.target not in BUILT_IN
+            ),
+            known=self.known,
+        )
+        settings = request.budget, request.seed, request.strict, self.known
+        return split(whole, shard, [*settings, identity(self.backends)])
+
+
+def prepare(request: Request, lane: int = 0) -> Prepared:
+    backends = []
+    for spec in request.backends:
+        with Worker(worker_env(lane)) as worker:
+            backends.append(inspect(spec, worker, request.timeout))
+    return Prepared(request, backends)
+
+
+def run_units(
+    prepared: Prepared,
+    ledger: Ledger[VerifyRecord],
+    jobs: int | None,
+    finished: Callable[[], None],
+) -> None:
+    """Run every unit that the ledger has as incomplete."""
+    pending = {result.key() for result in ledger.record.results if result.status == "incomplete"}
+    queue = deque(_longest_first([unit for unit in prepared.units if unit.key() in pending]))
+    count = min(jobs or min(_cores(), _MOST_JOBS), len(queue))
+    troubles = Troubles(prepared.request.timeout)
+    lanes = [Lane(index, ledger.folder, troubles, prepared.known) for index in range(count)]
+
+    def work(lane: Lane) -> None:
+        with lane:
+            for unit in _drain(queue):
+                for result in lane.run(unit):
+                    ledger.save(result)
+                finished()
+
+    with ThreadPoolExecutor(max(count, 1)) as pool:
+        try:
+            for future in as_completed([pool.submit(work, lane) for lane in lanes]):
+                future.result()
+        finally:
+            for lane in lanes:
+                lane.cancel()
+
+
+def _drain(queue: deque[Unit]) -> Iterator[Unit]:
+    with contextlib.suppress(IndexError):
+        while True:
+            yield queue.popleft()
+
+
+def _longest_first(units: Sequence[Unit]) -> list[Unit]:
+    """Backend by backend, since a change costs a new process; no long unit is left to end alone."""
+    order = list(dict.fromkeys(unit.backend for unit in units))
+    costs: dict[tuple[str, str], float] = {}
+
+    def rank(unit: Unit) -> tuple[int, float]:
+        key = unit.support.op, unit.property
+        if key not in costs:  # one quick covering set stands for every dtype and budget
+            sample = PROPERTIES[unit.property].covering(unit.support, "quick")
+            costs[key] = sum(recipe.work + _WORK_PER_CASE for recipe in sample)
+        return order.index(unit.backend), -costs[key] * DTYPES[unit.support.dtype].itemsize ** 0.5
+
+    return sorted(units, key=rank)
+
+
+def _cores() -> int:
+    """Those that this process may use: a container often sees many more than its quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores or 1, max(1, round(quota / period)))
+    return cores or 1

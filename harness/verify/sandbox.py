@@ -1,0 +1,149 @@
+"""Checking cases in a worker process, and turning its death into an outcome."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.backends.names import BackendSpec
+from harness.contract.errors import UnavailableError, UsageError
+from harness.verify import tasks
+from harness.verify.plan import inspect
+from harness.verify.properties.outcome import Outcome
+from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience, import_timeout
+from harness.verify.units import Trial, Unit
+from harness.verify.worker import Worker, WorkerHung, WorkerLost
+
+_HISTORY = 1024
+_INQUIRY_SECONDS = 30.0
+
+
+@dataclass
+class Trouble:
+    """What a run has learnt about one backend's operation, so that no unit pays for it again."""
+
+    patience: Patience
+    inquiry_left: float = _INQUIRY_SECONDS  # for attributing and shrinking its crashes
+    crashes_alone: bool = False
+    damages: bool = False  # it returns, but leaves the process unfit for other work
+
+
+@dataclass
+class Troubles:
+    """Shared by all the sandboxes of a run."""
+
+    timeout: float | None = None
+    _by_op: dict[tuple[str, str], Trouble] = field(default_factory=dict)
+
+    def of(self, unit: Unit) -> Trouble:
+        key = unit.backend.name, unit.support.op
+        if key not in self._by_op:
+            on_cpu = unit.support.arrays in ("numpy", "torch:cpu")
+            seconds = self.timeout or DEFAULT_SECONDS * (1 if on_cpu else GPU_FACTOR)
+            self._by_op.setdefault(key, Trouble(Patience(seconds)))
+        return self._by_op[key]
+
+
+class Sandbox:
+    """A worker that holds one backend at a time, and remembers what it has run since it started."""
+
+    def __init__(self, worker: Worker, troubles: Troubles) -> None:
+        self.worker = worker
+        self.troubles = troubles
+        self.history: deque[Trial] = deque(maxlen=_HISTORY)
+        self._loaded: BackendSpec | None = None
+        self._called: set[tuple[str, str]] = set()
+        self._canary: Trial | None = None
+
+    def check(self, trial: Trial) -> Outcome:
+        """The case's outcome. After a crash, `history` still holds what came before it."""
+        try:
+            return self._attempt(trial)
+        except MemoryError:  # caches and pools may have filled the memory; a fresh start has none
+            self.reset()
+            return self._attempt(trial)
+
+    def replay(self, trials: Sequence[Trial]) -> Outcome:
+        """The outcome of the last of `trials` in a fresh process, or of an earlier crash."""
+        self.reset()
+        for trial in trials:
+            outcome = self.check(trial)
+            if not self.alive:
+                return outcome
+        try:
+            self.worker.call(tasks.exercise_heap, timeout=import_timeout(self.troubles.timeout))
+        except WorkerLost as loss:
+            return _outcome_of(loss, trials[-1])
+        return outcome
+
+    @property
+    def alive(self) -> bool:
+        return self.worker.pid is not None
+
+    def tainted(self) -> Trial | None:
+        """A case that passed in this process and passes no more, if there is one."""
+        canary, history = self._canary, self.history.copy()
+        if canary is None:
+            return None
+        outcome = self.check(canary)
+        self.history = history
+        return canary if outcome.wrong else None
+
+    def reset(self) -> None:
+        self.worker.stop()
+        self._loaded = None
+
+    def _attempt(self, trial: Trial) -> Outcome:
+        unit, recipe = trial.unit, trial.recipe
+        self._load(unit.backend)
+        patience = self.troubles.of(unit).patience
+        first = (recipe.op, recipe.dtype) not in self._called
+        started = time.monotonic()
+        try:
+            outcome = self.worker.call(
+                tasks.check,
+                *(unit.backend.target, unit.property, recipe),
+                timeout=patience.allowed(recipe, first=first),
+            )
+        except WorkerLost as loss:
+            patience.hung |= isinstance(loss, WorkerHung)
+            return _outcome_of(loss, trial)
+        patience.saw(recipe, time.monotonic() - started, first=first)
+        self._remember(trial, outcome)
+        return outcome
+
+    def _remember(self, trial: Trial, outcome: Outcome) -> None:
+        recipe = trial.recipe
+        self.history.append(trial)
+        if recipe.mistake or "empty" in recipe.traits or outcome.status == "declined":
+            return  # it may never have reached a kernel
+        self._called.add((recipe.op, recipe.dtype))
+        canary = self._canary
+        if outcome.status == "pass" and (canary is None or recipe.work < canary.recipe.work):
+            self._canary = trial
+
+    def _load(self, backend: BackendSpec) -> None:
+        if self.alive and self._loaded == backend:
+            return
+        if self._loaded is not None:
+            self.reset()
+        self.history.clear()
+        self._called.clear()
+        self._canary = None
+        try:
+            inspect(backend, self.worker, self.troubles.timeout)
+        except (UsageError, UnavailableError) as error:  # it did load when the run was planned
+            self.reset()
+            raise UnavailableError(str(error)) from None
+        self._loaded = backend
+
+
+def _outcome_of(loss: WorkerLost, trial: Trial) -> Outcome:
+    # Only our own implementations promise to refuse wrong arguments: a raw kernel may die of them.
+    excused = trial.recipe.mistake is not None and not trial.unit.support.own
+    output = f" Its last output:\n{loss.output}" if loss.output else ""
+    return Outcome(
+        "warning" if excused else "fail",
+        kind="hang" if isinstance(loss, WorkerHung) else "crash",
+        message=f"The process {loss}.{output}",
+    )

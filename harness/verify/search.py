@@ -1,0 +1,121 @@
+"""Running one unit's cases, and working out what its failures have in common."""
+
+import time
+from collections.abc import Sequence
+
+from harness.cases.recipe import Recipe
+from harness.contract.errors import UnavailableError
+from harness.records.known import concerns, covers
+from harness.records.model import Known
+from harness.verify.grouping import Group, group_by_cause, ratio_of, simplicity
+from harness.verify.inquiry import Blame, inquire
+from harness.verify.properties import PROPERTIES
+from harness.verify.properties.outcome import Outcome
+from harness.verify.sandbox import Sandbox
+from harness.verify.shrinking import shrink
+from harness.verify.tally import Tally
+from harness.verify.units import Failure, Trial, Unit
+
+_LOSSES = 3  # of the process, after which the unit stops
+_SHRINK_SECONDS = 15.0  # per unit; only a slow backend meets this before the limit on attempts
+
+
+def accepted(unit: Unit, failure: Failure, known: Sequence[Known]) -> Known | None:
+    """The entry that lists this failure, if any does."""
+    recipe, kind = failure.recipe, failure.outcome.kind
+    case = recipe.traits, recipe.size, recipe.items, ratio_of(failure)
+    return next(
+        (one for one in known if concerns(one, unit.key()) and covers(one, kind, *case)), None
+    )
+
+
+class Search:
+    """After `run`, `groups` holds the unit's failures, and `strays` those of earlier units."""
+
+    def __init__(self, unit: Unit, sandbox: Sandbox, known: Sequence[Known]) -> None:
+        self.tally = Tally(unit)
+        self.groups: list[Group] = []
+        self.strays: list[tuple[Unit, Group]] = []
+        self._unit, self._sandbox, self._known = unit, sandbox, known
+        self._failures: list[Failure] = []
+        self._losses = 0
+
+    def run(self, recipes: Sequence[Recipe]) -> None:
+        for recipe in recipes:
+            if self._losses >= _LOSSES or self._would_crash(recipe):
+                self.tally.skipped += 1
+            else:
+                self._try(recipe)
+        self._group()
+        trouble = self._sandbox.troubles.of(self._unit)
+        if trouble.damages or self._losses:
+            self._sandbox.reset()
+        if self.tally.skipped and not self.groups:
+            self.tally.gaps.append("stopped, since earlier cases kept damaging the process")
+
+    def _would_crash(self, recipe: Recipe) -> bool:
+        """Cases like one that crashed would only cost a process each, and tell nothing new."""
+        return any(
+            group.smallest.crashed and group.smallest.within(recipe) for group in self.groups
+        )
+
+    def _try(self, recipe: Recipe) -> None:
+        try:
+            outcome = self._judged(Trial(self._unit, recipe))
+        except MemoryError as error:
+            self.tally.gaps.append(f"out of memory on {recipe}: {error}")
+        except UnavailableError:
+            raise
+        except Exception as error:  # a check that breaks must not pass, or take the run with it
+            self.tally.gaps.append(f"could not check {recipe}: {type(error).__name__}: {error}")
+        else:
+            self.tally.add(recipe, outcome)
+
+    def _judged(self, trial: Trial) -> Outcome:
+        outcome = self._sandbox.check(trial)
+        if not outcome.wrong:
+            return outcome
+        if self._sandbox.alive and not self._sandbox.tainted():
+            self._failures.append(Failure(trial.recipe, outcome))
+            return outcome
+        self._losses += 1
+        blame = inquire(self._sandbox, trial, outcome)
+        self._record(blame)
+        if blame.acquitted is None:
+            return outcome
+        if blame.acquitted.wrong:
+            self._failures.append(Failure(trial.recipe, blame.acquitted))
+        return blame.acquitted
+
+    def _record(self, blame: Blame) -> None:
+        known = accepted(blame.unit, blame.met, self._known) or accepted(
+            blame.unit, blame.shrunk, self._known
+        )
+        group = Group(blame.shrunk, [blame.met], known)
+        if blame.unit == self._unit:
+            self.groups.append(group)
+        else:
+            self.strays.append((blame.unit, group))
+
+    def _group(self) -> None:
+        listed: dict[Known, Group] = {}
+        new: list[Failure] = []
+        for failure in sorted(self._failures, key=simplicity):
+            if entry := accepted(self._unit, failure, self._known):
+                listed.setdefault(entry, Group(failure, [], entry)).members.append(failure)
+            else:
+                new.append(failure)
+        deadline = time.monotonic() + _SHRINK_SECONDS
+        self.groups += group_by_cause(new, lambda failure: self._shrunk(failure, deadline))
+        self.groups += listed.values()
+        self.groups.sort(key=lambda group: simplicity(group.smallest))
+
+    def _shrunk(self, failure: Failure, deadline: float) -> Failure:
+        if not PROPERTIES[self._unit.property].shrinks:
+            return failure
+        return shrink(failure, self._unit.support, self._check_unlisted, deadline)
+
+    def _check_unlisted(self, recipe: Recipe) -> Outcome | None:
+        """A new fault must not shrink into an accepted one."""
+        outcome = self._sandbox.check(Trial(self._unit, recipe))
+        return None if accepted(self._unit, Failure(recipe, outcome), self._known) else outcome

@@ -1,0 +1,45 @@
+"""What the parent asks of its worker processes."""
+
+import gc
+from pathlib import Path
+
+from harness.backends.backend import load
+from harness.backends.names import BackendSpec
+from harness.cases.recipe import Recipe
+from harness.cases.support import Support
+from harness.records.model import Facts
+from harness.verify.properties import PROPERTIES
+from harness.verify.properties.outcome import Outcome
+from harness.verify.saved import save_case
+from harness.verify.script import write_script
+from harness.verify.units import Failure, Unit
+
+
+def describe(spec: BackendSpec) -> tuple[list[Support], Facts]:
+    backend = load(spec.target)
+    return backend.supports(), backend.facts()
+
+
+def check(target: str, name: str, recipe: Recipe) -> Outcome:
+    prop = PROPERTIES[name]
+    return prop.check(load(target), prop.build(recipe))
+
+
+def exercise_heap() -> None:
+    """Free and allocate blocks of many sizes, so that the allocator notices damage now."""
+    gc.collect()
+    blocks = [bytearray(size) for size in range(512, 1 << 16, 256)]
+    del blocks[::2]
+
+
+def draw(unit: Unit) -> list[Recipe]:
+    from harness.verify import drawing  # the workers that check are spared importing Hypothesis
+
+    return drawing.draw(unit)
+
+
+def save(unit: Unit, failure: Failure, saved: Path, script: Path) -> None:
+    """Write a failing case's arrays and its script. The backend is not loaded for this."""
+    case = PROPERTIES[unit.property].build(failure.recipe)
+    save_case(saved, case, backend=unit.backend, property=unit.property, outcome=failure.outcome)
+    write_script(script, case, unit.backend, unit.support, failure.outcome)
