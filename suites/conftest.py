@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness.backends.devices import gpu_count
+from harness.verify.placement import worker_env, xdist_index
 
 
 def pytest_addoption(parser):
@@ -13,6 +14,11 @@ def pytest_addoption(parser):
         action="append",
         help="backend for suites/properties and suites/benchmarks (repeatable)",
     )
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        os.environ.update(worker_env(xdist_index()))
 
 
 @functools.cache

@@ -9,13 +9,12 @@ from typing import NoReturn, get_args
 import typer
 
 from harness.cli.console import say
+from harness.records.describe import STALE_TITLE, describe_finding, describe_stale
 from harness.records.folder import Run, read_record
-from harness.records.known import stale
 from harness.records.model import BenchRecord, Finding, Status, VerifyRecord, VerifyResult
 from harness.records.status import Exit, assess, shard_of
 
 _SHOWN = 8
-_MESSAGE_LENGTH = 400
 _STYLES = {"crash": "red", "fail": "red", "warning": "yellow"}
 _VERDICTS = {
     Exit.OK: ("PASSED", "bold green"),
@@ -51,8 +50,7 @@ def _show_verification(record: VerifyRecord, folder: Path) -> None:
     _show("Precision", list(_diagnoses(record.results)))
     _show("Incomplete", _notes(record.results, "incomplete"))
     _show("Declined", _notes(record.results, "unsupported"))
-    unused = [f"{one.backend} {one.op} {one.kind}: {one.reason}" for one in stale(record)]
-    _show("Known findings that no longer fail, and can be removed", unused)
+    _show(STALE_TITLE, describe_stale(record))
     say()
     for backend in record.environment.backends:
         say(f"{backend}: {_counts([one for one in record.results if one.backend == backend])}")
@@ -87,15 +85,6 @@ def _show_findings(results: Sequence[VerifyResult], folder: Path) -> None:
         for line in describe_finding(first, folder):
             say(f"  {line}")
     _say_rest(len(alike))
-
-
-def describe_finding(finding: Finding, folder: Path) -> Iterator[str]:
-    yield finding.case
-    yield finding.message.partition(" Its last output:\n")[0][:_MESSAGE_LENGTH]
-    if finding.cause:
-        yield f"Likely cause: {finding.cause}"
-    if finding.saved:
-        yield f"harness replay {shlex.quote(str(folder / finding.saved))}"
 
 
 def _diagnoses(results: Sequence[VerifyResult]) -> Iterator[str]:

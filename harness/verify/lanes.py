@@ -9,13 +9,13 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from harness.backends.devices import visible_gpus
 from harness.cases.recipe import Recipe
 from harness.contract.errors import UnavailableError
 from harness.records.folder import FINDINGS
 from harness.records.model import Finding, Key, Known, VerifyResult
 from harness.verify import tasks
 from harness.verify.grouping import Group
+from harness.verify.placement import worker_env
 from harness.verify.sandbox import Sandbox, Troubles
 from harness.verify.search import Search
 from harness.verify.tally import worst
@@ -23,12 +23,6 @@ from harness.verify.units import Unit
 from harness.verify.worker import Worker, WorkerLost
 
 CLERK_SECONDS = 600.0
-
-
-def worker_env(index: int) -> dict[str, str]:
-    """Gives the workers one visible GPU each, in turn."""
-    gpus = visible_gpus()
-    return {"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)].token} if len(gpus) > 1 else {}
 
 
 class Lane:
@@ -54,7 +48,7 @@ class Lane:
         self._sandbox.worker.cancel()
 
     def run(self, unit: Unit) -> list[VerifyResult]:
-        """The unit's result, and then those of earlier units that turned out to have done damage."""
+        """The unit's result, and then those of earlier units found to have done damage."""
         started = time.monotonic()
         search = Search(unit, self._sandbox, self._known)
         try:

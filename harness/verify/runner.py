@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -18,7 +17,8 @@ from harness.records.ledger import Ledger
 from harness.records.model import FORMAT, Known, VerifyRecord
 from harness.records.shards import split
 from harness.verify.known import in_force, read_known
-from harness.verify.lanes import Lane, worker_env
+from harness.verify.lanes import Lane
+from harness.verify.placement import default_jobs, worker_env
 from harness.verify.plan import Inspected, environment, identity, inspect, plan_units
 from harness.verify.properties import PROPERTIES
 from harness.verify.sandbox import Troubles
@@ -26,7 +26,6 @@ from harness.verify.selection import chosen, select
 from harness.verify.units import Unit
 from harness.verify.worker import Worker
 
-_MOST_JOBS = 16  # by default: each holds a backend, and on a GPU a context
 _WORK_PER_CASE = 200_000  # what a case costs beside its arithmetic
 
 
@@ -115,7 +114,7 @@ def run_units(
     """Run every unit that the ledger has as incomplete."""
     pending = {result.key() for result in ledger.record.results if result.status == "incomplete"}
     queue = deque(_longest_first([unit for unit in prepared.units if unit.key() in pending]))
-    count = min(jobs or min(_cores(), _MOST_JOBS), len(queue))
+    count = min(jobs or default_jobs(unit.support for unit in queue), len(queue))
     troubles = Troubles(prepared.request.timeout)
     lanes = [Lane(index, ledger.folder, troubles, prepared.known) for index in range(count)]
 
@@ -154,12 +153,3 @@ def _longest_first(units: Sequence[Unit]) -> list[Unit]:
         return order.index(unit.backend), -costs[key] * DTYPES[unit.support.dtype].itemsize ** 0.5
 
     return sorted(units, key=rank)
-
-
-def _cores() -> int:
-    """Those that this process may use: a container often sees many more than its quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores or 1, max(1, round(quota / period)))
-    return cores or 1

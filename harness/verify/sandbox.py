@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from harness.backends.names import BackendSpec
 from harness.contract.errors import UnavailableError, UsageError
 from harness.verify import tasks
+from harness.verify.placement import may_use_gpu
 from harness.verify.plan import inspect
 from harness.verify.properties.outcome import Outcome
 from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience, import_timeout
@@ -38,8 +39,8 @@ class Troubles:
     def of(self, unit: Unit) -> Trouble:
         key = unit.backend.name, unit.support.op
         if key not in self._by_op:
-            on_cpu = unit.support.arrays in ("numpy", "torch:cpu")
-            seconds = self.timeout or DEFAULT_SECONDS * (1 if on_cpu else GPU_FACTOR)
+            factor = GPU_FACTOR if may_use_gpu(unit.support) else 1
+            seconds = self.timeout or DEFAULT_SECONDS * factor
             self._by_op.setdefault(key, Trouble(Patience(seconds)))
         return self._by_op[key]
 
@@ -141,7 +142,7 @@ class Sandbox:
 def _outcome_of(loss: WorkerLost, trial: Trial) -> Outcome:
     # Only our own implementations promise to refuse wrong arguments: a raw kernel may die of them.
     excused = trial.recipe.mistake is not None and not trial.unit.support.own
-    output = f" Its last output:\n{loss.output}" if loss.output else ""
+    output = f"\nIts last output:\n{loss.output}" if loss.output else ""
     return Outcome(
         "warning" if excused else "fail",
         kind="hang" if isinstance(loss, WorkerHung) else "crash",
