@@ -1,0 +1,32 @@
+"""`harness report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli.console import say
+
+
+def report(
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN...", help="Run folders. The latest is the report's subject."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="DIR", help="Where to write. Default: the latest run."),
+    ] = None,
+) -> None:
+    """Write report.html, with Markdown, CSV and JUnit XML, for one run or a history."""
+    from harness.records.folder import read_run
+    from harness.report import write_report
+    from harness.report.headline import headline
+    from harness.report.history import oldest_first
+
+    history = oldest_first([read_run(folder) for folder in runs])
+    latest = history[-1]
+    page = write_report(history, out or latest.path or runs[-1])
+    verdict = headline(latest)
+    say(" ".join([f"{latest.name}: {verdict.word}.", *verdict.reasons]))
+    say(f"Report: {page}")

@@ -1,0 +1,29 @@
+"""A run's report: one HTML file that reads offline, with Markdown, CSV and JUnit XML beside it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.records.files import write_atomically
+from harness.records.folder import Run
+
+
+def write_report(runs: Sequence[Run], out: Path) -> Path:
+    """Report on the latest of `runs`, with the others as its history. Returns report.html."""
+    # pandas and matplotlib take a second to load, which `harness compare` need not wait for.
+    from harness.report.html import report_html
+    from harness.report.junit import junit_xml
+    from harness.report.markdown import report_markdown
+    from harness.report.spreadsheets import bench_csv, verify_csv
+    from harness.report.story import tell
+
+    story = tell(runs)
+    files = {
+        "report.html": report_html(story),
+        "report.md": report_markdown(story),
+        "verify.csv": verify_csv(story.results),
+        "bench.csv": bench_csv(story.timings),
+        "junit.xml": junit_xml(story.run),
+    }
+    for name, content in files.items():
+        write_atomically(out / name, content.encode())
+    return out / "report.html"

@@ -1,0 +1,88 @@
+"""A run's findings, grouped by cause, each with the means to reproduce it."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.records.model import Finding, VerifyResult
+from harness.report.grids import WORST_FIRST
+
+# Scripts are copied into the page until it has this many bytes of them; the rest are only named.
+SCRIPT_ALLOWANCE = 100_000
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One symptom and cause in one operation of a backend, whatever the dtypes and properties."""
+
+    finding: Finding  # the first, which stands for the others
+    results: list[VerifyResult]
+    count: int
+
+    @property
+    def result(self) -> VerifyResult:
+        return self.results[0]
+
+    @property
+    def dtypes(self) -> list[str]:
+        return list(dict.fromkeys(result.dtype for result in self.results))
+
+    @property
+    def properties(self) -> list[str]:
+        return list(dict.fromkeys(result.property for result in self.results))
+
+    @property
+    def replay(self) -> str:
+        return replay_command(self.finding)
+
+
+def faults(results: Iterable[VerifyResult]) -> list[Fault]:
+    """The worst come first."""
+    groups: dict[tuple[object, ...], list[tuple[VerifyResult, Finding]]] = defaultdict(list)
+    for result in results:
+        for finding in findings_of(result):
+            cause = (finding.status, finding.kind, finding.cause, finding.reason)
+            groups[result.backend, result.op, *cause].append((result, finding))
+    found = [
+        Fault(group[0][1], [result for result, _ in group], sum(f.count for _, f in group))
+        for group in groups.values()
+    ]
+    return sorted(found, key=lambda fault: WORST_FIRST.index(fault.finding.status))
+
+
+def findings_of(result: VerifyResult) -> tuple[Finding, ...]:
+    """A record need not say why a unit failed, but the failure must show all the same."""
+    if result.findings or result.status not in ("fail", "crash", "warning", "known"):
+        return result.findings
+    return (
+        Finding(result.status, result.property, result.note or "No details were recorded.", ""),
+    )
+
+
+def replay_command(finding: Finding) -> str:
+    """The command that repeats `finding` from inside the run folder, if its case was saved."""
+    return shlex.join(["harness", "replay", finding.saved]) if finding.saved else ""
+
+
+def scripts(found: Iterable[Fault], folder: Path | None) -> dict[str, str]:
+    """The text of the faults' standalone scripts, by their names in the record."""
+    texts: dict[str, str] = {}
+    allowance = SCRIPT_ALLOWANCE
+    for name in (fault.finding.script for fault in found):
+        if folder and name and (text := _read_script(folder, name, allowance)):
+            texts[name] = text
+            allowance -= len(text)
+    return texts
+
+
+def _read_script(folder: Path, name: str, allowance: int) -> str | None:
+    try:
+        path = (folder / name).resolve()
+        # A record from elsewhere must not pull this machine's files into a page that is sent on.
+        if path.is_relative_to(folder.resolve()) and path.stat().st_size <= allowance:
+            return path.read_text(encoding="utf-8")
+    except (OSError, ValueError):
+        pass
+    return None

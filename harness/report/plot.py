@@ -1,0 +1,121 @@
+"""One small plot with logarithmic axes, which is all that the report's charts are made of."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from harness.report.svg import inline_svg
+from harness.report.text import printable
+
+# The default style comes first, so that a user's matplotlibrc cannot change the report.
+_STYLE: list[str | dict[str, Any]] = [
+    "default",
+    {"svg.fonttype": "none", "font.size": 10, "text.parse_math": False, "path.simplify": False},
+]
+_POINTS_PER_INCH = 72
+_SMALLEST, _LARGEST = 1e-30, 1e30
+
+
+@dataclass(frozen=True)
+class Series:
+    """Points of one colour. With `low` and `high`, each dot stretches over that range."""
+
+    colour: str
+    x: ArrayLike
+    y: ArrayLike
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+    joined: bool = True
+    dashed: bool = False  # a limit rather than a measurement, so without dots
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis: the powers of `base`, or else the positions 0, 1, ... of `names`."""
+
+    title: str
+    label: Callable[[float], str] = str
+    base: float = 10
+    names: Sequence[str] = ()
+
+    def place(self, values: ArrayLike) -> NDArray[np.float64]:
+        array = np.asarray(values, dtype=np.float64)
+        if self.names:
+            return array
+        return np.log(np.clip(array, _SMALLEST, _LARGEST)) / math.log(self.base)
+
+    def ticks(self, placed: NDArray[np.float64]) -> dict[int, str]:
+        """At most five ticks that enclose the data, or one for every name."""
+        if self.names:
+            return dict(enumerate(map(printable, self.names)))
+        first, last = math.floor(placed.min() + 1e-9), math.ceil(placed.max() - 1e-9)
+        last = max(last, first + 1)
+        step = math.ceil((last - first) / 4)
+        # Counted from the top, where a chart's limit lies.
+        return {at: self.label(self.base**at) for at in range(last, first - step, -step)}
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A plot's size, and the room for its left labels, in points."""
+
+    width: int = 250
+    height: int = 180
+    left: int = 52
+
+
+def plot(series: Sequence[Series], x: Scale, y: Scale, frame: Frame, description: str) -> Markup:
+    with matplotlib.style.context(_STYLE):
+        size = (frame.width / _POINTS_PER_INCH, frame.height / _POINTS_PER_INCH)
+        figure = Figure(figsize=size, frameon=False)
+        FigureCanvasSVG(figure)
+        left, bottom = frame.left / frame.width, 36 / frame.height
+        axes = figure.add_axes(
+            (left, bottom, 1 - left - 18 / frame.width, 1 - bottom - 24 / frame.height),
+            frameon=False,
+        )
+        figure.text(10 / frame.width, 1 - 11 / frame.height, y.title)
+        figure.text(1 - 6 / frame.width, 5 / frame.height, x.title, horizontalalignment="right")
+        heights = [v for one in series for v in (one.y, one.low, one.high) if v is not None]
+        axes.set_xlim(_mark(axes.xaxis, x, [one.x for one in series]))
+        axes.set_ylim(_mark(axes.yaxis, y, heights))
+        axes.tick_params(bottom=False, left=False, pad=2)
+        axes.grid(color="#888888", alpha=0.25, linewidth=1)
+        for one in series:
+            for xs, ys, style in _strokes(one, x, y):
+                axes.plot(xs, ys, color=one.colour, clip_on=False, **style)
+        return inline_svg(figure, printable(description))
+
+
+def _mark(axis: Axis, scale: Scale, values: list[ArrayLike]) -> tuple[float, float]:
+    """Label `axis`, and return its limits."""
+    ticks = scale.ticks(np.concatenate([scale.place(some) for some in values]))
+    axis.set_ticks(list(ticks), list(ticks.values()))
+    margin = 0.5 if scale.names else 0
+    return min(ticks) - margin, max(ticks) + margin
+
+
+Stroke = tuple[NDArray[np.float64], NDArray[np.float64], dict[str, Any]]
+
+
+def _strokes(series: Series, x: Scale, y: Scale) -> list[Stroke]:
+    xs, ys = x.place(series.x), y.place(series.y)
+    if series.dashed:
+        return [(xs, ys, {"linewidth": 1.2, "dashes": (3, 3)})]
+    low = ys if series.low is None else y.place(series.low)
+    high = ys if series.high is None else y.place(series.high)
+    # All dots are one broken line with round ends, far smaller in SVG than a marker each.
+    gaps = np.full_like(xs, np.nan)
+    dots = np.column_stack([xs, xs, gaps]).ravel(), np.column_stack([low, high, gaps]).ravel()
+    if series.joined:
+        return [(xs, ys, {"linewidth": 1.4}), (*dots, {"linewidth": 4.5})]
+    return [(*dots, {"linewidth": 5.5, "alpha": 0.75})]

@@ -1,0 +1,79 @@
+"""What a report says, worked out once for all of its formats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from harness.records.compare import compare
+from harness.records.folder import Run
+from harness.records.known import stale
+from harness.records.model import BenchResult, Environment, Known, Status, VerifyResult
+from harness.report.changes import Changes
+from harness.report.findings import Fault, faults
+from harness.report.grids import Cell, Grid, grids, status_counts
+from harness.report.headline import Headline, headline
+from harness.report.history import environment_of, oldest_first
+from harness.report.timings import Speedup, speedups, timing_table
+
+
+@dataclass(frozen=True)
+class Story:
+    history: list[Run]  # oldest first; the report is about the last
+    headline: Headline
+    results: list[VerifyResult]
+    grids: list[Grid]
+    faults: list[Fault]
+    timings: pd.DataFrame
+    speedups: list[Speedup]
+    changes: Changes | None  # since the run before
+
+    @property
+    def run(self) -> Run:
+        return self.history[-1]
+
+    @property
+    def environment(self) -> Environment:
+        return environment_of(self.run)
+
+    @property
+    def total(self) -> Cell:
+        return Cell(self.results)
+
+    @property
+    def stale_entries(self) -> list[Known]:
+        return stale(self.run.verify) if self.run.verify else []
+
+    @property
+    def benchmarks(self) -> list[BenchResult]:
+        return self.run.bench.results if self.run.bench else []
+
+    @property
+    def benchmark_counts(self) -> dict[Status, int]:
+        return status_counts(result.status for result in self.benchmarks)
+
+    @property
+    def failed_benchmarks(self) -> list[BenchResult]:
+        return [result for result in self.benchmarks if result.status in ("fail", "crash")]
+
+    @property
+    def backends(self) -> list[str]:
+        verified = [grid.backend for grid in self.grids]
+        return list(dict.fromkeys(verified + [result.backend for result in self.benchmarks]))
+
+
+def tell(runs: Sequence[Run]) -> Story:
+    history = oldest_first(runs)
+    run = history[-1]
+    results = run.verify.results if run.verify else []
+    timings = timing_table(run.bench)
+    return Story(
+        history=history,
+        headline=headline(run),
+        results=results,
+        grids=grids(results),
+        faults=faults(results),
+        timings=timings,
+        speedups=speedups(timings),
+        changes=Changes(compare(history[-2], run)) if len(history) > 1 else None,
+    )

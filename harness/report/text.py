@@ -1,0 +1,63 @@
+"""Numbers as words, and other people's text made harmless for each format."""
+
+import math
+import re
+
+# XML cannot hold most of these, and the rest steer terminals or reorder what is displayed.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+# An underscore between two letters is no markup, which keeps `lu_factor` readable.
+_MARKUP = re.compile(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+# The zero-width space keeps a pull request from notifying whoever is named after an @.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&ZeroWidthSpace;"})
+
+ABSENT = "–"
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, such as \\x1b."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def markdown_text(text: str) -> str:
+    """`text` on one line that Markdown shows as it is, in a table cell too."""
+    line = " ".join(printable(text).split())
+    return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
+
+
+def spreadsheet_text(text: str) -> str:
+    """`text` for a CSV cell, behind an apostrophe if a spreadsheet would run it as a formula."""
+    cell = printable(text)
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, without an exponent in the everyday range."""
+    if value is None or math.isnan(value):
+        return ABSENT
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def duration(microseconds: float | None) -> str:
+    if microseconds is None or math.isnan(microseconds):
+        return ABSENT
+    scale, unit = (1, "µs") if microseconds < 999.5 else (1e3, "ms")
+    if microseconds >= 999_500:
+        scale, unit = 1e6, "s"
+    return f"{number(microseconds / scale)} {unit}"
+
+
+def times(factor: float | None) -> str:
+    return ABSENT if factor is None or math.isnan(factor) else f"{number(factor)}×"
+
+
+def percent(fraction: float | None) -> str:
+    if fraction is None or math.isnan(fraction):
+        return ABSENT
+    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 case" and "1,024 cases"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,130 @@
+"""A benchmark record as a table, with each result set against the best of its peers."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+import numpy as np
+import pandas as pd
+
+from harness.records.model import BenchRecord, BenchResult
+from harness.records.statistics import Samples, median_us, rates
+
+REFERENCE = "reference"
+LIBRARIES = ("numpy", "cupy", "jax", "torch:cpu", "torch:cuda")
+CASE = ["op", "dtype", "case"]
+_FACTS = ["backend", *CASE, "batch", "n", "status", "on_gpu", "throttled", "note", "flops", "bytes"]
+_FIGURES = [
+    "call_us",
+    "call_p10_us",
+    "call_p90_us",
+    "device_us",
+    "host_us",
+    "gflops",
+    "gbs",
+    "roofline_share",
+]
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """How many times faster `backend` is than `rival`, in call time, over the cases they share."""
+
+    backend: str
+    rival: str
+    cases: pd.DataFrame  # op, dtype, case, factor
+
+    @property
+    def typical(self) -> float:
+        return geometric_mean(self.cases["factor"])
+
+    @property
+    def wins(self) -> int:
+        return int((self.cases["factor"] > 1).sum())
+
+    @property
+    def worst(self) -> dict[str, object]:
+        row = self.cases.iloc[int(self.cases["factor"].argmin())]
+        return {str(name): value for name, value in row.items()}
+
+
+def timing_table(record: BenchRecord | None) -> pd.DataFrame:
+    """One row for each result. Only a result that passed has figures."""
+    rows = [_row(result, record) for result in record.results] if record else []
+    table = pd.DataFrame(rows, columns=[*_FACTS, *_FIGURES])
+    table[_FIGURES] = table[_FIGURES].astype(float)
+    table["best_peer"], table["speedup"] = _against_peers(table, "call_us")
+    _, table["device_speedup"] = _against_peers(table, "device_us")
+    return table
+
+
+def speedups(table: pd.DataFrame) -> list[Speedup]:
+    """The backends under test against the best peer, then against the reference."""
+    timed = table[table["call_us"] > 0]
+    reference = timed[timed["backend"] == REFERENCE].groupby(CASE)["call_us"].min()
+    subjects = set(_subjects(list(timed["backend"].unique())))
+    found = []
+    for backend, own in timed.groupby("backend", sort=False):
+        if backend not in subjects:
+            continue
+        reference_us = own.join(reference.rename("reference"), on=CASE)["reference"]
+        rivals = {"the best peer": own["speedup"], "the reference": reference_us / own["call_us"]}
+        for rival, factors in rivals.items():
+            cases = own[CASE].assign(factor=factors).dropna()
+            if len(cases):
+                found.append(Speedup(str(backend), rival, cases))
+    return found
+
+
+def _subjects(backends: list[str]) -> list[str]:
+    """The backends that a run is about: the user's and ours, or failing those the libraries."""
+    candidates = [name for name in backends if name != REFERENCE]
+    own = [
+        name
+        for name in candidates
+        if name not in LIBRARIES and (_family(name) == name or _family(name) not in candidates)
+    ]
+    return own or candidates
+
+
+def _family(backend: str) -> str:
+    """The forced paths of `cuda`, such as `cuda:library`, are not its peers."""
+    return "cuda" if backend.startswith("cuda:") else backend
+
+
+def _row(result: BenchResult, record: BenchRecord) -> dict[str, object]:
+    row = {name: getattr(result, name) for name in _FACTS}
+    if result.status != "pass":
+        return row
+    row["call_us"] = median_us(result.call_us)
+    row["call_p10_us"], row["call_p90_us"] = _spread(result.call_us)
+    row["device_us"] = median_us(result.device_us)
+    row["host_us"] = median_us(result.host_us)
+    if rate := rates(result, record.rooflines):
+        row.update(gflops=rate.gflops, gbs=rate.gbs, roofline_share=rate.share)
+    return row
+
+
+def _spread(samples: Samples) -> list[float]:
+    pooled = [sample for process in samples for sample in process]
+    return list(np.percentile(pooled, (10, 90))) if pooled else [np.nan, np.nan]
+
+
+def _against_peers(table: pd.DataFrame, clock: str) -> tuple[list[str], list[float]]:
+    """For each row, the fastest other backend on its case, and that one's time over the row's."""
+    rows = list(
+        zip(table["backend"], table[CASE].itertuples(index=False), table[clock], strict=True)
+    )
+    rankings: dict[object, list[tuple[float, str]]] = defaultdict(list)
+    for backend, case, time in rows:
+        if time > 0 and backend != REFERENCE:
+            rankings[case].append((time, backend))
+    for ranking in rankings.values():
+        ranking.sort()
+    peers, factors = [], []
+    for backend, case, time in rows:
+        others = (entry for entry in rankings[case] if _family(entry[1]) != _family(backend))
+        best, peer = next(others, (np.nan, "")) if time > 0 else (np.nan, "")
+        peers.append(peer)
+        factors.append(best / time if peer else np.nan)
+    return peers, factors

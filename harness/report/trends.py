@@ -1,0 +1,50 @@
+"""How time and error moved over a history of runs."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from harness.records.folder import Run
+from harness.records.statistics import median_us
+
+# Below this many units of roundoff an error is luck, and a ratio of two such would be noise.
+_LEAST_ERROR = 0.1
+
+Measurement = tuple[int, str, str, str, str, float | None]
+
+
+def time_trend(runs: Sequence[Run]) -> pd.DataFrame:
+    return _relative(
+        (at, result.backend, result.op, result.dtype, result.case, median_us(result.call_us))
+        for at, run in enumerate(runs)
+        if run.bench
+        for result in run.bench.results
+        if result.status == "pass"
+    )
+
+
+def error_trend(runs: Sequence[Run]) -> pd.DataFrame:
+    """Over the fixed corpus, where a case is the same only if its inputs are."""
+    return _relative(
+        (at, result.backend, result.op, result.dtype, case.inputs, max(case.error, _LEAST_ERROR))
+        for at, run in enumerate(runs)
+        if run.verify
+        for result in run.verify.results
+        for case in result.corpus
+        if case.error is not None
+    )
+
+
+def _relative(measurements: Iterable[Measurement]) -> pd.DataFrame:
+    """By run, backend and operation: the geometric mean of each case over its first value.
+
+    Dividing case by case keeps a case that comes or goes from looking like a change.
+    """
+    case = ["backend", "op", "dtype", "case"]
+    table = pd.DataFrame(list(measurements), columns=["run", *case, "value"])
+    table = table[table["value"].astype(float) > 0]
+    logs = table.assign(value=np.log(table["value"].astype(float)))
+    logs["value"] -= logs.groupby(case)["value"].transform("first")
+    means = logs.groupby(["run", "backend", "op"], sort=False)["value"].mean()
+    return means.map(np.exp).rename("factor").reset_index()

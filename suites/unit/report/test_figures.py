@@ -1,0 +1,88 @@
+"""The numbers that the report works out, and where the plots put them."""
+
+import csv
+import io
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from harness.records.model import Sample
+from harness.report.plot import Frame, Scale, Series, plot
+from harness.report.text import duration, number
+from harness.report.timings import speedups, timing_table
+from harness.report.trends import error_trend, time_trend
+
+
+def test_the_best_peer_is_picked_case_by_case(make):
+    times = {
+        "4x8": {"cuda": 10, "cuda:library": 1, "reference": 5, "cupy": 20, "jax": 90},
+        "4x9": {"cuda": 10, "cuda:library": 1, "reference": 5, "cupy": 90, "jax": 80},
+    }
+    timings = [make.timing(b, us, case=case) for case in times for b, us in times[case].items()]
+    found = speedups(timing_table(make.run(None, timings).bench))
+    assert [(one.backend, one.rival, one.typical, one.wins) for one in found] == [
+        ("cuda", "the best peer", pytest.approx(4), 2),
+        ("cuda", "the reference", pytest.approx(0.5), 0),
+    ]
+
+
+def test_a_wrong_result_gets_no_time_and_is_nobodys_peer(make, report):
+    timings = [make.timing(), make.timing("numpy", 1.0, status="fail"), make.timing("jax", 300.0)]
+    mine, wrong, _ = csv.DictReader(io.StringIO(report(make.run(None, timings))["bench.csv"]))
+    assert (mine["best_peer"], float(mine["speedup"])) == ("jax", pytest.approx(3))
+    assert wrong["call_us"] == wrong["gflops"] == wrong["speedup"] == ""
+
+
+def test_a_case_that_appears_is_not_a_trend(make):
+    runs = [
+        make.run(None, [make.timing(us=100.0)]),
+        make.run(None, [make.timing(us=100.0), make.timing(us=9000.0, case="big")]),
+        make.run(None, [make.timing(us=200.0), make.timing(us=18000.0, case="big")]),
+    ]
+    assert list(time_trend(runs)["factor"]) == pytest.approx([1, 1, 2])
+
+
+def test_errors_are_compared_on_equal_inputs_only(make):
+    samples = [("a", 1.0), ("a", 8.0), ("b", 500.0)]
+    runs = [
+        make.run([make.unit(corpus=(Sample("case", inputs, "", error, True),))])
+        for inputs, error in samples
+    ]
+    assert list(error_trend(runs)["factor"]) == pytest.approx([1, 8, 1])
+
+
+def test_points_lie_on_the_grid_lines_of_their_values():
+    series = Series("#123456", [1, 10, 100], [100, 1, 10])
+    svg = ElementTree.fromstring(plot([series], Scale("", number), Scale("", number), Frame(), ""))
+
+    def points(colour):
+        paths = svg.findall(f"path[@stroke='{colour}']")
+        return [re.findall(r"([\d.]+) ([\d.]+)", path.get("d")) for path in paths]
+
+    grid = points("#888888")
+    xs = sorted((start[0] for start, end in grid if start[0] == end[0]), key=float)
+    ys = sorted((start[1] for start, end in grid if start[1] == end[1]), key=float, reverse=True)
+    assert points("#123456")[0] == [(xs[0], ys[2]), (xs[1], ys[0]), (xs[2], ys[1])]
+    assert [text.text for text in svg.iter("text")] == ["100", "10", "1"] * 2
+
+
+def test_extreme_figures_still_make_a_report(make, report):
+    unit = make.unit("fail", ratios=((0, 0.0), (1, 0.0), (2**40, 1e308), (10**30, 1.0)))
+    timings = [
+        make.timing(us=0.0),
+        make.timing("numpy", 1e300, n=0, flops=0.0, bytes=0.0),
+        make.timing("jax", 1e-300),
+        make.timing("cupy", call_us=((),)),
+        make.timing("reference", -1.0),
+    ]
+    run = make.run([unit], timings)
+    assert not re.search(r"\bnan\b", report(run, run)["report.html"])
+
+
+@pytest.mark.parametrize(
+    ("microseconds", "text"),
+    [(None, "–"), (0.5, "0.5 µs"), (99.96, "100 µs"), (999.7, "1 ms"), (3.92e6, "3.92 s")],
+)
+def test_durations(microseconds, text):
+    assert duration(microseconds) == text

@@ -1,0 +1,91 @@
+"""Every format tells the same truth about whether a run passed."""
+
+import pytest
+from junitparser import JUnitXml
+
+from harness.records.model import Environment, Finding, Known, Plan
+from harness.report.findings import faults
+from harness.report.grids import grids
+
+
+def says(files):
+    """The verdict of the page and of the summary, and whether JUnit is green."""
+    page = files["report.html"].split("<title>")[1].split(":")[0]
+    summary = files["report.md"].removeprefix("# ").split(":")[0]
+    junit = JUnitXml.fromstring(files["junit.xml"].encode())
+    assert page == summary
+    return page, junit.failures + junit.errors == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "strict", "expected"),
+    [
+        ("pass", False, ("Passed", True)),
+        ("known", True, ("Passed", True)),
+        ("unsupported", True, ("Passed", True)),
+        ("warning", False, ("Passed", True)),
+        ("warning", True, ("Failed", False)),
+        ("fail", False, ("Failed", False)),
+        ("crash", False, ("Failed", False)),
+        ("incomplete", False, ("Incomplete", False)),
+    ],
+)
+def test_one_unit_decides(make, report, status, strict, expected):
+    units = [make.unit(), make.unit(status, property="other")]
+    assert says(report(make.run(units, strict=strict))) == expected
+
+
+@pytest.mark.parametrize(
+    ("status", "word"), [("pass", "Passed"), ("fail", "Failed"), ("incomplete", "Incomplete")]
+)
+@pytest.mark.parametrize("verified", [True, False])
+def test_one_benchmark_decides(make, report, status, word, verified):
+    run = make.run([make.unit()] if verified else None, [make.timing(status=status)])
+    assert says(report(run)) == (word, word == "Passed")
+
+
+def test_a_run_that_checked_nothing_has_not_passed(make, report):
+    declined = make.unit("unsupported", cases=0, declined=5)
+    for run in [make.run([]), make.run(None, []), make.run([], []), make.run([declined])]:
+        assert says(report(run)) == ("Incomplete", False)
+
+
+def test_a_shard_does_not_pass_for_the_whole_run(make, report):
+    files = report(make.run([make.unit()], plan=Plan("digest", 4, (2, 4), (1,))))
+    assert says(files)[0] == "Incomplete"
+    assert "shard 2 of 4" in files["report.md"]
+
+
+def test_a_known_finding_that_no_longer_fails_is_reported(make, report):
+    files = report(make.run([make.unit()], known=(Known("mine", "mm", "wrong-value", "why"),)))
+    assert "no longer fails" in files["report.html"]
+    assert "No longer fails" in files["report.md"]
+
+
+def test_a_cell_shows_its_worst_property(make):
+    statuses = ["unsupported", "pass", "known", "warning", "incomplete", "fail", "crash"]
+    for count, worst in enumerate(statuses, 1):
+        (grid,) = grids(make.unit(status, property=status) for status in statuses[:count])
+        assert grid.rows["mm"]["float32"].status == worst
+
+
+def test_findings_with_one_cause_are_one_fault_and_the_worst_leads(make):
+    wrong, warned = (Finding(status, "kind", "message", "case") for status in ("fail", "warning"))
+    units = [
+        make.unit("warning", property="range", findings=(warned,)),
+        make.unit("fail", findings=(wrong,)),
+        make.unit("fail", dtype="float64", findings=(wrong,)),
+    ]
+    assert [(fault.finding, fault.dtypes, fault.count) for fault in faults(units)] == [
+        (wrong, ["float32", "float64"], 2),
+        (warned, ["float32"], 1),
+    ]
+
+
+def test_the_latest_run_is_the_subject_in_whatever_order_they_are_named(make, report):
+    old = make.run([make.unit()], name="old", place=Environment("2026-01-01T10:00:00+02:00"))
+    new = make.run([make.unit("fail")], place=Environment("2026-01-01T09:00:00Z"))
+    files = report(new, old)
+    assert says(files) == ("Failed", False)
+    assert "1 regression: old → new" in files["report.md"]
+    assert 'id="trends"' in files["report.html"]
