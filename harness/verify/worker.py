@@ -59,7 +59,7 @@ class _Process:
     """One life of a worker: a process group with a guard that kills it when the parent dies."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self.output = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self.output = tempfile.TemporaryFile("w+b", buffering=0)  # noqa: SIM115
         self.oom_kills = _oom_kills()
         self.guard = subprocess.Popen(
             _GUARD, stdin=subprocess.PIPE, stdout=self.output, stderr=self.output, process_group=0
@@ -85,7 +85,11 @@ class _Process:
     def bound_output(self) -> None:
         """A loop that hangs and prints must not fill the disk."""
         if os.fstat(self.output.fileno()).st_size > _MOST_OUTPUT_BYTES:
-            self.output.truncate(0)
+            self.clear_output()
+
+    def clear_output(self) -> None:
+        self.output.seek(0)  # the child shares this position
+        self.output.truncate()
 
     def cause_of_death(self) -> Exception:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -169,7 +173,7 @@ class Worker:
         return self._process
 
     def _exchange(self, process: _Process, request: object, timeout: float) -> tuple[bool, Any]:
-        process.output.truncate(0)
+        process.clear_output()
         try:
             process.connection.send(request)
             self._wait(process, timeout)
