@@ -1,0 +1,77 @@
+"""The operations' records."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from harness.contract.arguments import result_dtypes
+from harness.contract.dtypes import DTYPES, PIVOT_DTYPE, Shape
+from harness.contract.shapes import resolve
+from harness.contract.signatures import SIGNATURES, Signature
+from harness.operations import costs
+from harness.operations.measures import factors, least_squares, products, reflectors, systems
+from harness.operations.measures.check import Assessment
+
+Matrix: TypeAlias = Literal[
+    "any", "square", "triangular", "positive definite", "symmetric", "full rank", "factors"
+]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`assess` takes stacks of the operands and results in double precision, and the options."""
+
+    name: str
+    matrix: Matrix  # what the matrix operand must be
+    assess: Callable[..., Assessment]
+    item_flops: Callable[..., float]  # from the shapes of one batch item's operands
+
+    @property
+    def signature(self) -> Signature:
+        return SIGNATURES[self.name]
+
+    def flops(self, shapes: Sequence[Shape], dtype: str) -> float:
+        """Real floating-point operations, for operands of these shapes."""
+        problem = resolve(self.name, tuple(shapes))
+        per_step = 4 if DTYPES[dtype].kind == "c" else 1
+        return float(per_step * problem.items * self.item_flops(*problem.cores))
+
+    def bytes(self, shapes: Sequence[Shape], dtype: str) -> int:
+        """The memory traffic of reading each operand and writing each result once, whole."""
+        problem, number = resolve(self.name, tuple(shapes)), DTYPES[dtype]
+        read = [PIVOT_DTYPE if name == "pivots" else number for name in self.signature.operands]
+        types = [*read, *result_dtypes(self.name, number)]
+        arrays = zip([*shapes, *problem.results], types, strict=True)
+        return sum(math.prod(shape) * element.itemsize for shape, element in arrays)
+
+
+OPERATIONS: dict[str, Operation] = {
+    operation.name: operation
+    for operation in (
+        *(
+            Operation(name, "any", products.assess, costs.product)
+            for name, signature in SIGNATURES.items()
+            if signature.is_product
+        ),
+        Operation("lu_factor", "square", factors.lu_factor, costs.lu),
+        Operation("lu_solve", "factors", systems.lu_solve, costs.factored_solve),
+        Operation("solve", "square", systems.solve, costs.solve),
+        Operation("inv", "square", systems.inv, costs.inv),
+        Operation(
+            "solve_triangular", "triangular", systems.solve_triangular, costs.triangular_solve
+        ),
+        Operation("cholesky", "positive definite", factors.cholesky, costs.symmetric_factor),
+        Operation("cholesky_solve", "factors", systems.cholesky_solve, costs.factored_solve),
+        Operation("geqrf", "any", reflectors.geqrf, costs.geqrf),
+        Operation(
+            "householder_product",
+            "factors",
+            reflectors.householder_product,
+            costs.householder_product,
+        ),
+        Operation("lstsq", "full rank", least_squares.lstsq, costs.lstsq),
+        Operation("ldl_factor", "symmetric", factors.ldl_factor, costs.symmetric_factor),
+        Operation("ldl_solve", "factors", systems.ldl_solve, costs.factored_solve),
+    )
+}

@@ -1,0 +1,127 @@
+"""Products, against summation from left to right."""
+
+import math
+
+import numpy as np
+
+from harness.contract.dtypes import Array
+from harness.operations.arithmetic import shortened
+from harness.operations.measures.check import quotient
+from harness.operations.measures.products import Product, finite_or_zero
+from harness.operations.pieces import Piece
+from harness.operations.yardsticks.reading import TRIALS, Reading, margin
+from harness.reference.splitting import exponents, ldexp
+
+_NARROW_INPUTS = {8: "bfloat16", 11: "TF32 or float16", 24: "float32"}
+_SAMPLE_SIDE = 12
+_SAMPLE_TERMS = 1 << 20
+_MANY = 32  # distinct errors, enough to recognise a pattern in them
+_UNREMARKABLE = 2  # roundoffs; a smaller error needs no explanation
+
+
+def expected(piece: Piece) -> float:
+    """The typical error of k independent roundings, and of what tensor cores and `precision` add."""
+    call, k = piece.call, piece.operands[-1].shape[-2]
+    on_tensor_cores = call.dtype.itemsize == 2 or call.model.u_in > 0
+    drift = k / 32 if on_tensor_cores else 0
+    steps = 2 * k if call.model.is_complex else k
+    return 0.5 + 0.2 * math.sqrt(steps) + drift + 0.3 * call.model.u_in / call.model.u
+
+
+def weigh(piece: Piece, error: float) -> Reading:
+    """For one batch item, whose sums have this typical error."""
+    (result,), estimate = piece.results, expected(piece)
+    limit = margin(result.size) * estimate
+    if error <= _UNREMARKABLE:
+        return Reading(error, limit)
+
+    product = Product.of(*piece.operands, model=piece.call.model, **piece.call.options)
+    product = product.finite_part()
+    errors = _in_roundoffs(product, product.error(result))
+    sample, sample_errors = _sample(product, errors)
+    distinct = len(np.unique(sample_errors))
+    scatter = margin(result.size if distinct >= _MANY else distinct)
+    limit = scatter * estimate
+    if error > limit:
+        limit = scatter * max(estimate, _sequential(sample))
+    if error > limit or distinct >= _MANY:
+        found = _narrow_inputs(sample, sample_errors, many=distinct >= _MANY)
+        if found is not None:
+            bits, unexplained = found
+            cause = f"the inputs carry {bits} bits: {_NARROW_INPUTS[bits]}"
+            return Reading(error, min(limit, error * unexplained), cause)
+    if error > limit:
+        limit = max(limit, _truncation(product, errors, scatter))
+    if error <= limit:
+        return Reading(error, limit)
+    lost = f"about {math.log2(error / estimate):.0f} bits are lost"
+    sixteen = error * product.model.u > 2.0**-15
+    return Reading(error, limit, f"{lost}, as with partial sums in 16 bits" if sixteen else lost)
+
+
+def _in_roundoffs(product: Product, error: Array) -> Array:
+    return finite_or_zero(quotient(error, product.unit) / product.model.u)[0]
+
+
+def _sample(product: Product, errors: Array) -> tuple[Product, Array]:
+    """The rows and columns with the largest errors."""
+    entries = min(_SAMPLE_SIDE**2, max(_MANY, _SAMPLE_TERMS // product.a.shape[-1]))
+    sizes = np.abs(errors) ** 2
+    height = min(len(sizes), max(math.isqrt(entries), entries // sizes.shape[1]))
+    rows = np.argsort(-sizes.sum(axis=1))[:height]
+    columns = np.argsort(-sizes.sum(axis=0))[: -(-entries // height)]
+    c = None if product.c is None else product.c[:, rows][:, :, columns]
+    a, b = product.a[:, rows], product.b[:, :, columns]
+    return Product(a, b, c, product.alpha, product.beta, product.model), errors[rows][:, columns]
+
+
+def _sequential(sample: Product) -> float:
+    """The typical error of running sums. It shows what constant or sorted data does to them."""
+    a = ldexp(sample.a, -exponents(sample.a, -1))[0]
+    b = ldexp(sample.b, -exponents(sample.b, -2))[0].T
+    single = np.complex64 if sample.model.is_complex else np.float32
+    errors = []
+    for factor in TRIALS:
+        # Single precision stands in for double: in roundoffs, their errors are alike.
+        for row in a * factor:
+            terms = row * b
+            exact = terms.sum(axis=-1)
+            summed = terms.astype(single).cumsum(axis=-1)[:, -1]
+            unit = np.linalg.norm(terms, axis=-1) + np.abs(exact)
+            errors.append(quotient(np.abs(summed - exact), unit) * 2.0**24)
+    return float(np.sqrt(np.mean(np.reshape(errors, (len(TRIALS), -1)) ** 2, axis=-1)).max())
+
+
+def _narrow_inputs(sample: Product, errors: Array, *, many: bool) -> tuple[int, float] | None:
+    """The bits to which the inputs were cut, if that reproduces the errors, and a share below 1.
+
+    The share is what remains unexplained, relative to the most that still counts as a match.
+    """
+    model = sample.model
+    direction = _in_roundoffs(sample, sample.exact.high)
+
+    def pattern(x: Array) -> float:
+        # A common factor is no evidence: truncated sums and constant data have one too.
+        along = quotient(np.vdot(direction, x), np.vdot(direction, direction).real) if many else 0
+        return float(np.linalg.norm(x - along * direction))
+
+    for bits in _NARROW_INPUTS:
+        if 2.0**-bits <= max(model.u_out, model.u_in):
+            continue
+        for truncate in (False, True):
+            a, b = (shortened(x, bits, truncate=truncate) for x in (sample.a, sample.b))
+            change = sample.alpha * ((a - sample.a) @ b + sample.a @ (b - sample.b))
+            unexplained = pattern(errors - _in_roundoffs(sample, change))
+            match = pattern(errors) / (2 if many else 32)
+            if unexplained < match and match > math.sqrt(errors.size) / 2:
+                return bits, max(unexplained / match, 1 / pattern(errors))
+    return None
+
+
+def _truncation(product: Product, errors: Array, scatter: float) -> float:
+    """What an accumulator that truncates explains: errors that point towards zero."""
+    direction = _in_roundoffs(product, product.exact.high)
+    along = -quotient(np.vdot(direction, errors).real, np.linalg.norm(direction))
+    noise = np.linalg.norm(errors) / math.sqrt(errors.size)
+    steps = product.a.shape[-1] * (2 if product.model.is_complex else 1)
+    return min(0.3 * steps * scatter, float(2 * (along + 3 * noise) / math.sqrt(errors.size)))

@@ -1,0 +1,64 @@
+"""Solvers and factorizations, against LAPACK in the same type."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.contract.dtypes import Array
+from harness.contract.signatures import SIGNATURES
+from harness.operations.arithmetic import shortened
+from harness.operations.condition import part_read
+from harness.operations.pieces import Piece
+from harness.operations.typical import plain_results, typical_error
+from harness.operations.yardsticks.reading import TRIALS, Reading, margin
+
+_ALIKE_BITS = 12  # entries that agree to so many bits are rounded alike in a long sum
+_REFLECTING = ("geqrf", "householder_product", "lstsq")
+
+
+def expected(piece: Piece) -> float:
+    """The typical backward error of an unblocked algorithm, if nothing grows."""
+    call = piece.call
+    per_step = 2 if call.op in _REFLECTING else 1
+    return per_step + math.sqrt(max(call.problem.cores[0])) / 4
+
+
+def weigh(piece: Piece, error: float) -> Reading:
+    """For one batch item with this typical error."""
+    model = piece.call.model
+    scatter, coarseness = margin(piece.results[0].size), max(model.u + model.u_in / 2, model.u_out)
+    yardstick = 0.0
+    for estimate in _estimates(piece):
+        yardstick = max(yardstick, estimate * coarseness / model.u_out)
+        if error <= scatter * yardstick:
+            return Reading(error, scatter * yardstick)
+    lost = math.log2(error / yardstick)
+    return Reading(error, scatter * yardstick, f"the computation is {lost:.0f} bits short")
+
+
+def _estimates(piece: Piece) -> Iterator[float]:
+    """Typical errors that correct algorithms reach on this item, cheapest first."""
+    call = piece.call
+    yield expected(piece)
+    names = SIGNATURES[call.op].operands
+    rescaled = "b" if call.op == "solve_triangular" or "a" not in names else "a"
+    for factor in TRIALS:
+        named = zip(names, piece.typed_operands(), strict=True)
+        operands = [x * factor if name == rescaled else x for name, x in named]
+        results = plain_results(call.op, operands, call.options)
+        plain = typical_error(call.op, operands, results, call.options)
+        yield plain if math.isfinite(plain) else 0
+    yield float(piece.assess().explained()[0])
+    yield expected(piece) + _repeats(part_read(call.op, piece.operands, call.options)[0][0]) / 4
+
+
+def _repeats(a: Array) -> int:
+    """How often one value recurs in a row or column. Sums of equal terms drift one way."""
+    sizes = shortened(np.abs(a), _ALIKE_BITS)
+    counts = [0]
+    for lines in (sizes, sizes.T):
+        for share in (0.5, 0.75):
+            common = np.quantile(lines, share, axis=-1, method="lower", keepdims=True)
+            counts.append(int(((lines == common) & (lines > 0)).sum(axis=-1).max()) - 1)
+    return max(counts)

@@ -1,0 +1,66 @@
+"""Judging one result inside a user's own test."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from harness.backends.arrays import to_numpy
+from harness.contract.dtypes import Array
+from harness.operations.pieces import Call
+from harness.operations.verdict import Verdict
+from harness.operations.yardsticks.weigh import weigh
+
+
+def judge(
+    op: str, operands: Sequence[Any], result: Any, *, precision: str | None = None, **options: Any
+) -> Verdict:
+    """Decide whether `result` is a correct result of `op` on `operands`, with no tolerance to pick.
+
+    The arrays may come from NumPy, CuPy, PyTorch or JAX. `result` is a tuple where the operation
+    returns two arrays, and `options` are the operation's own, such as `upper=True`. `precision`
+    declares a narrower arithmetic, such as "tf32", to judge by.
+
+    The verdict has `.ok`, `.ratio` (the error over its limit) and a message in `str(verdict)`. Its
+    `.vacuous` is true where no result could have failed, as for an operand that holds NaN.
+    A call that the operation itself would refuse raises ValueError or TypeError.
+    """
+    if not isinstance(operands, tuple | list):
+        raise TypeError(f"{op}: operands must be a tuple of arrays, such as (a,) or (a, b)")
+    arrays = [_on_host(op, "an operand", x) for x in operands]
+    returned = result if isinstance(result, tuple | list) else (result,)
+    results = [_on_host(op, "the result", _typed(x, arrays)) for x in returned]
+    # A scalar may be a 0-d array on the device.
+    scalars = {k: to_numpy(v)[()] if hasattr(v, "shape") else v for k, v in options.items()}
+    return weigh(Call.of(op, arrays, scalars, precision, results), results)
+
+
+def assert_correct(
+    op: str, operands: Sequence[Any], result: Any, *, precision: str | None = None, **options: Any
+) -> None:
+    """Raise AssertionError unless `judge`, given the same arguments, finds the result correct."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    verdict = judge(op, operands, result, precision=precision, **options)
+    if not verdict.ok:
+        raise AssertionError(str(verdict))
+
+
+def _typed(value: Any, operands: Sequence[Array]) -> Any:
+    """A Python number, as from `.item()` on a dot product, takes the operands' type."""
+    if not operands or type(value) not in (float, complex):
+        return value
+    dtype = operands[0].dtype
+    if isinstance(value, complex) and dtype.kind != "c":
+        return np.asarray(value)
+    with np.errstate(over="ignore"):
+        return np.asarray(value).astype(dtype)
+
+
+def _on_host(op: str, role: str, value: Any) -> Array:
+    if not (hasattr(value, "shape") and hasattr(value, "dtype")):
+        raise TypeError(
+            f"{op}: {role} must be a NumPy, CuPy, PyTorch or JAX array; "
+            f"received {type(value).__name__}"
+        )
+    array = to_numpy(value)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder())
