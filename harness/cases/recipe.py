@@ -31,7 +31,8 @@ class Defect(Struct, frozen=True, omit_defaults=True):
 class Recipe(Struct, frozen=True, omit_defaults=True):
     """Every default is the plainest choice, and shrinking moves towards it.
 
-    Products are (m,k)(k,n). A solver's matrix is n×n, or m×n, with k right-hand sides or reflectors.
+    Products are (m,k)(k,n). A solver's matrix is n×n or m×n, with k right-hand sides
+    or reflectors.
     """
 
     op: str
@@ -52,6 +53,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     unread: str | None = None  # what fills the entries that must be ignored: "junk" or "nan"
     defect: Defect | None = None
     mistake: str | None = None  # what makes this a wrong call
+    precision: str | None = None  # the backend's declared one, which bounds condition numbers
     seed: int = 0
 
     @property
@@ -91,6 +93,11 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     def _extents(self, core: str) -> Shape:
         return tuple(getattr(self, name) for name in core)
+
+    @property
+    def under_out(self) -> str | None:
+        """The operand whose memory `out` shares: all of it after "out=", a part after "out~"."""
+        return self.alias[4:] if self.alias and self.alias.startswith("out") else None
 
     def form(self, name: str) -> Form:
         return next((form for form in self.forms if form.name == name), Form(name))

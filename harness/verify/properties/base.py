@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from harness.backends.backend import Backend
 from harness.cases.budget import BUDGETS, Budget
 from harness.cases.build import build
 from harness.cases.case import Case
+from harness.cases.choices import Chooser
 from harness.cases.limits import fit_all
 from harness.cases.recipe import Recipe
 from harness.cases.support import Support
@@ -14,9 +16,6 @@ from harness.verify.properties.outcome import Outcome
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
-
-    from harness.backends.backend import Backend
-    from harness.cases.choices import Chooser
 
 
 class Property:
@@ -40,7 +39,7 @@ class Property:
         """The fixed cases, written as if the backend had no limits."""
         raise NotImplementedError
 
-    def vary(self, recipe: Recipe, choose: "Chooser") -> Recipe:
+    def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
         """Make a random plain recipe into one of this property's."""
         return recipe
 
@@ -61,5 +60,5 @@ class Property:
     def build(self, recipe: Recipe) -> Case:
         return build(recipe)
 
-    def check(self, backend: "Backend", case: Case) -> Outcome:
+    def check(self, backend: Backend, case: Case) -> Outcome:
         return call_and_judge(backend, case)

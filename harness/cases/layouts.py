@@ -1,0 +1,107 @@
+"""Laying values out as a view inside a larger, poisoned buffer."""
+
+import numpy as np
+
+from harness.cases.operand import Operand
+from harness.contract.dtypes import Array, Shape
+
+# Each way to depart from a contiguous array, with the layout that it belongs to in `limits`.
+FEATURES = {
+    "column-major": "column-major",
+    "permuted": "permuted",  # the batch varies fastest
+    "padded": "padded",
+    "padded-aligned": "padded",  # rows start on a multiple of 16 elements, but do not end on one
+    "padded-batch": "padded",
+    "padded-units": "padded",  # axes of size 1 have a meaningless stride
+    "far-bytes": "padded",  # the last entry lies past 2³¹ bytes
+    "far-elements": "padded",
+    "stepped": "stepped",
+    "negative": "negative",
+    "negative-rows": "negative",
+    "negative-columns": "negative",
+    "negative-batch": "negative",
+    "zero-rows": "zero",
+    "zero-columns": "zero",
+    "zero-batch": "zero",
+    "overlapping": "overlapping",
+    "overlapping-batch": "overlapping",
+    "offset": "offset",
+    "read-only": "read-only",
+    "conjugated": "conjugated",
+}
+FAR = ("far-bytes", "far-elements")
+LAYOUTS = ("contiguous", *dict.fromkeys(FEATURES.values()))
+
+GUARD = 128  # elements on each side: at least 256 bytes, so that the view stays aligned
+
+
+def layouts_of(arrays: str) -> frozenset[str]:
+    """The layouts that an array library can express."""
+    if arrays == "jax":
+        return frozenset(["contiguous"])
+    lacks = {"numpy": ["conjugated"], "cupy": ["conjugated", "read-only"]}
+    return frozenset(LAYOUTS).difference(lacks.get(arrays, ["negative", "read-only"]))
+
+
+def lay_out(
+    values: Array, core: int, layout: tuple[str, ...], poison: float, spare: int = 0
+) -> Operand:
+    """`values`, whose last `core` axes are one item, with `spare` more elements behind them.
+
+    Where the layout makes entries share memory, the operand holds one of their values.
+    """
+    shape = values.shape
+    strides = _strides(shape, min(core, len(shape)), layout, values.itemsize)
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    if not values.size:
+        reaches = []
+    length = 2 * GUARD + 2 + spare + sum(abs(reach) for reach in reaches)
+    if set(layout) & set(FAR):
+        buffer = np.zeros(length, values.dtype)  # untouched pages cost nothing
+    else:
+        buffer = np.full(length, poison, values.dtype)
+    offset = GUARD + ("offset" in layout) - sum(reach for reach in reaches if reach < 0)
+    conjugated = "conjugated" in layout
+    operand = Operand(buffer, offset, shape, strides, conjugated, "read-only" in layout)
+    operand.view()[...] = values.conj() if conjugated else values
+    return operand
+
+
+def _strides(shape: Shape, core: int, layout: tuple[str, ...], itemsize: int) -> Shape:
+    axes = list(range(len(shape)))
+    batch, inner = axes[: len(axes) - core], axes[len(axes) - core :]
+    strides = _packed_strides(shape, batch, inner, layout)
+    groups = {"": axes, "-batch": batch, "-rows": inner[:1], "-columns": inner[-1:]}
+    for suffix, group in groups.items():
+        for axis in group:
+            strides[axis] *= -1 if f"negative{suffix}" in layout else f"zero{suffix}" not in layout
+    if "overlapping" in layout:
+        strides[len(batch) :] = [1] * core
+    if "overlapping-batch" in layout and batch:
+        strides[batch[-1]] = (strides[batch[-1]] + 1) // 2
+    if "padded-units" in layout:
+        strides = [77 if size == 1 else step for size, step in zip(shape, strides, strict=True)]
+    long = next((axis for axis in axes if shape[axis] > 2), None)
+    if long is not None and set(layout) & set(FAR):
+        span = 2**31 // (itemsize if "far-bytes" in layout else 1)
+        strides[long] = span // (shape[long] - 1) + GUARD
+    return tuple(strides)
+
+
+def _packed_strides(
+    shape: Shape, batch: list[int], inner: list[int], layout: tuple[str, ...]
+) -> list[int]:
+    """Positive strides under which no two entries meet."""
+    core = inner if "column-major" in layout else inner[::-1]
+    fastest_first = batch + core if "permuted" in layout else core + batch[::-1]
+    strides, stride = [0] * len(shape), 2 if "stepped" in layout else 1
+    for rank, axis in enumerate(fastest_first):
+        if rank == 1 and "padded" in layout:
+            stride += 3
+        if rank == 1 and "padded-aligned" in layout:
+            stride += 16 - stride % 16
+        if rank and axis in batch and "padded-batch" in layout:
+            stride += 5
+        strides[axis] = stride
+        stride *= max(shape[axis], 1)
+    return strides

@@ -1,0 +1,84 @@
+"""Simpler neighbours of a recipe, for shrinking any failure or crash, however it was found."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from harness.cases.families import MIXED, families
+from harness.cases.limits import fit
+from harness.cases.recipe import Form, Recipe
+from harness.cases.support import Support
+
+
+def smaller(recipe: Recipe, support: Support) -> Iterator[Recipe]:
+    """Boldest first. Each is strictly simpler, so that following them always ends."""
+    if recipe.mistake:
+        return
+    seen, complexity = {recipe}, _complexity(recipe)
+    for candidate in _candidates(recipe, support.multiple_of):
+        fitted = fit(candidate, support)
+        keeps_point = (fitted.defect is None) == (recipe.defect is None)
+        if fitted not in seen and keeps_point and _complexity(fitted) < complexity:
+            seen.add(fitted)
+            yield fitted
+
+
+def _complexity(recipe: Recipe) -> tuple[int, ...]:
+    sizes = sum(recipe.sizes.values()) + sum(recipe.batch) + len(recipe.batch)
+    patterns = sum(form.axes is not None for form in recipe.forms)
+    return sizes, len(recipe.traits) + patterns, recipe.family == MIXED
+
+
+def _candidates(recipe: Recipe, step: int) -> Iterator[Recipe]:
+    plain = Recipe(
+        recipe.op, recipe.dtype, recipe.m, recipe.n, recipe.k, recipe.batch, seed=recipe.seed
+    )
+    yield replace(plain, defect=recipe.defect)
+    yield replace(recipe, **{name: min(size, 2 * step) for name, size in recipe.sizes.items()})
+    yield from _fewer_items(recipe)
+    yield from _plainer(recipe, plain)
+    yield from _smaller_sizes(recipe, step)
+    if recipe.family == MIXED:
+        yield from (replace(recipe, family=family) for family in families(recipe.op))
+
+
+def _lower(size: int, step: int) -> list[int]:
+    """Targets that bisect towards a threshold, and those just past a power of two."""
+    steps = size // step
+    power = 1 << max(0, (steps - 2).bit_length() - 1)
+    near = [steps - (steps >> shift) for shift in range(1, min(steps.bit_length(), 6))]
+    targets = sorted({1, 2, 3, power, power + 1, *near, steps - 1})
+    return [target * step for target in targets if 0 < target < steps]
+
+
+def _fewer_items(recipe: Recipe) -> Iterator[Recipe]:
+    batch = recipe.batch
+    yield replace(recipe, batch=())
+    for axis, size in enumerate(batch):
+        yield replace(recipe, batch=batch[:axis] + batch[axis + 1 :])
+        for target in _lower(size, 1):
+            yield replace(recipe, batch=(*batch[:axis], target, *batch[axis + 1 :]))
+
+
+def _smaller_sizes(recipe: Recipe, step: int) -> Iterator[Recipe]:
+    sizes = recipe.sizes
+    for target in _lower(recipe.size, step):
+        yield replace(recipe, **{name: min(size, target) for name, size in sizes.items()})
+    for name, size in sizes.items():
+        yield from (replace(recipe, **{name: target}) for target in _lower(size, step))
+
+
+def _plainer(recipe: Recipe, plain: Recipe) -> Iterator[Recipe]:
+    for field in ("forms", "out", "alias", "family", "sides", "scale", "unread", "alpha", "beta"):
+        yield replace(recipe, **{field: getattr(plain, field)})
+    yield from (replace(recipe, flags=flags) for flags in _without_one(recipe.flags))
+    yield from (replace(recipe, out=layout) for layout in _without_one(recipe.out or ()))
+    for form in recipe.forms:
+        others = tuple(other for other in recipe.forms if other is not form)
+        simpler = [Form(form.name), replace(form, axes=None), replace(form, vector=False)]
+        simpler += [replace(form, layout=layout) for layout in _without_one(form.layout)]
+        yield from (replace(recipe, forms=(*others, one)) for one in simpler)
+
+
+def _without_one(words: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [words[:index] + words[index + 1 :] for index in range(len(words))]

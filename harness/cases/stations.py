@@ -1,0 +1,89 @@
+"""The few shapes at which each kind of input is tried.
+
+Libraries choose kernels by shape, so that a fault may live in one kernel alone. Using the same
+shapes again and again spares those that compile for each.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+from msgspec.structs import replace
+
+from harness.cases.budget import Budget
+from harness.cases.recipe import Recipe
+from harness.cases.roles import CASTS
+from harness.cases.support import Support
+from harness.contract.dtypes import Shape
+from harness.contract.signatures import SIGNATURES
+
+_CHEAP_WORK = 2 * 10**7
+
+
+def shaped(support: Support, m: int, n: int, k: int, batch: Shape = ()) -> Recipe:
+    return Recipe(support.op, support.dtype, m, n, k, batch)
+
+
+def _station(support: Support, m: int, n: int, k: int, batch: Shape = ()) -> Recipe:
+    """A dot product has only k to make it large."""
+    return shaped(support, m, n, m * k if CASTS[support.op].dimensions == "k" else k, batch)
+
+
+def single(support: Support) -> Recipe:
+    return _station(support, 5, 3, 2)
+
+
+def batched(support: Support) -> Recipe:
+    return _station(support, 7, 5, 3, (4,))
+
+
+def aligned(support: Support) -> Recipe:
+    """Whole tiles and vector loads."""
+    return _station(support, 48, 32, 16, (2,))
+
+
+def blocked(support: Support) -> Recipe:
+    """Past the usual block sizes, with a remainder in every dimension."""
+    return _station(support, 83, 70, 67, (2,))
+
+
+def stations(support: Support, budget: Budget) -> list[Recipe]:
+    small = [single(support), batched(support)]
+    larger = [aligned(support), blocked(support)]
+    chosen = budget.pick(small, small + larger, [*small, *larger, _station(support, 300, 270, 140)])
+    return chosen + widened(support, chosen[1::2])
+
+
+def outposts(support: Support, budget: Budget) -> list[Recipe]:
+    """Costlier shapes, for a case or two of each kind: many items, one large, each code path."""
+    fixed = [_station(support, 12, 8, 4, (300,)), _station(support, 150, 140, 133)]
+    paths = [recipe for recipe in thresholds(support) if recipe.work <= _CHEAP_WORK]
+    return budget.pick([aligned(support)], [*fixed, _station(support, 24, 16, 16, (40,)), *paths])
+
+
+def thresholds(support: Support) -> list[Recipe]:
+    """Each side of each change of code path."""
+    shapes = [(n, n, items) for items, n in support.thresholds]
+    if CASTS[support.op].matrix.core == "mn":
+        shapes += [(2 * n, n, items) for items, n in support.thresholds]
+    like_n = CASTS[support.op].roles[-1].content != "sides"
+    return [shaped(support, m, n, n if like_n else 3, (items,)) for m, n, items in shapes]
+
+
+def widened(support: Support, tall: list[Recipe]) -> list[Recipe]:
+    """The transposed shapes, where a wide matrix is another problem."""
+    if support.op not in ("geqrf", "lstsq"):
+        return []
+    return [replace(recipe, m=recipe.n, n=recipe.m) for recipe in tall]
+
+
+def modes(recipe: Recipe) -> Iterator[Recipe]:
+    """The recipe under every combination of its operation's switches."""
+    options = SIGNATURES[recipe.op].options
+    switches = [name for name, default in options.items() if default is False]
+    if not recipe.dtype.startswith("complex") and "hermitian" in switches:
+        yield replace(recipe, flags=("hermitian", "upper"))  # on real numbers it changes nothing
+        yield replace(recipe, flags=())
+        return
+    for chosen in product((False, True), repeat=len(switches)):
+        flags = tuple(name for name, on in zip(switches, chosen, strict=True) if on)
+        yield replace(recipe, flags=flags)

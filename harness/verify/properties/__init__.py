@@ -1,0 +1,36 @@
+"""The properties, by name. docs/properties.md says what each one tries and demands."""
+
+from harness.verify.properties.arguments import Arguments
+from harness.verify.properties.base import Property
+from harness.verify.properties.failures import Failures
+from harness.verify.properties.layouts import Layouts, Out, Overlap
+from harness.verify.properties.non_finite import Propagation, Unread
+from harness.verify.properties.outcome import Outcome
+from harness.verify.properties.probes import Precision
+from harness.verify.properties.ranges import Edges, Range
+from harness.verify.properties.repeatability import Repeatability
+from harness.verify.properties.shapes import Extremes, Shapes
+from harness.verify.properties.values import Sizes, Values
+
+__all__ = ["PROPERTIES", "Outcome", "Property"]
+
+PROPERTIES: dict[str, Property] = {
+    kind.name: kind()
+    for kind in (
+        Values,
+        Shapes,
+        Sizes,
+        Layouts,
+        Out,
+        Unread,
+        Precision,
+        Range,
+        Failures,
+        Repeatability,
+        Extremes,
+        Propagation,
+        Edges,
+        Overlap,
+        Arguments,
+    )
+}

@@ -1,0 +1,65 @@
+"""Wrong calls must be refused, not answered."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from harness.backends.backend import Backend
+from harness.cases.budget import Budget
+from harness.cases.case import Case
+from harness.cases.limits import allowed_layouts
+from harness.cases.mistakes import MEANINGLESS, OF_OUT, OF_TYPE, mistakes
+from harness.cases.recipe import Recipe
+from harness.cases.stations import shaped
+from harness.cases.support import Support
+from harness.verify.properties.base import Property
+from harness.verify.properties.checks import call, describe, misconduct
+from harness.verify.properties.outcome import Outcome
+
+
+def _tried(support: Support) -> list[str]:
+    if not support.own:
+        # A mistake doubles a size, which must stay inside the backend's limits.
+        fits = support.max_size is None or support.max_size >= 8 * support.multiple_of
+        return [name for name in mistakes(support.op) if fits and name in MEANINGLESS]
+    has_read_only = "read-only" in allowed_layouts(support)
+    return [name for name in mistakes(support.op) if has_read_only or name != "out-read-only"]
+
+
+class Arguments(Property):
+    name = "arguments"
+    weight = 0
+    shrinks = False
+
+    def applies(self, support: Support) -> bool:
+        return bool(_tried(support))
+
+    def advisory(self, support: Support) -> bool:
+        return not support.own
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        for name in _tried(support):
+            yield replace(
+                shaped(support, 4, 3, 2, (2,)), mistake=name, out=() if name in OF_OUT else None
+            )
+
+    def check(self, backend: Backend, case: Case) -> Outcome:
+        recipe, reply = case.recipe, call(backend, case)
+        own, error = backend.support(recipe.op, recipe.dtype).own, reply.error
+        outcome = misconduct(case, reply)
+        if outcome and (own or outcome.status == "declined"):
+            return outcome
+        shapes = ", ".join(str(operand.shape) for operand in case.operands)
+        wrong_call = f"a wrong call ({recipe.mistake}, with shapes {shapes})"
+        if error is None:
+            message = f"{recipe.op} answered {wrong_call}; expected an exception"
+            status = "fail" if own else "warning"
+            return Outcome(status, "accepted-wrong-arguments", message, "a check is missing")
+        wanted = TypeError if recipe.mistake in OF_TYPE else ValueError
+        if own and not (isinstance(error, wanted) and recipe.op in str(error)):
+            message = (
+                f"{recipe.op} raised {describe(error)} for {wrong_call}; "
+                f"expected a {wanted.__name__} that names the operation"
+            )
+            return Outcome("fail", "wrong-exception", message)
+        return Outcome("pass")

@@ -1,0 +1,42 @@
+"""The likely cause of a wrong result, from what a case still needs once it has been shrunk."""
+
+from harness.cases.recipe import Recipe
+
+# The first trait that matches, by prefix, decides: rarer traits come first.
+_BY_TRAIT = {
+    "out=c": "in place, c is overwritten before it is read",
+    "out=": "out is written while the operand under it is still needed",
+    "out~": "out is written while the operand under it is still needed",
+    "b=a": "operands that share memory are taken for a special case",
+    "scaled:": "an intermediate value underflows or overflows, or meets an absolute threshold",
+    "unread:": "entries that must be ignored are read",
+    "layout:out": "the strides or the alignment of out are not honoured",
+    "layout:": "the strides or the alignment of an operand are not honoured",
+    "out": "the old contents of out are read, or a part of it is never written",
+    "empty": "an empty dimension is mishandled",
+    "broadcast": "an operand is not broadcast",
+    "vector:": "a 1-D operand is mishandled",
+    "beta=": "beta is mishandled",
+    "alpha=": "alpha is mishandled",
+    "unit_diagonal": "unit_diagonal is mishandled",
+    "hermitian": "a conjugation is missing or misplaced",
+    "upper": "upper=True is mishandled",
+    "family:scattered": "the pivot search is missing or incomplete",
+    "family:tiny-pivots": "the pivot search is missing or incomplete",
+    "family:zero-diagonal": "the pivot search is missing or incomplete",
+    "family:permutation": "the pivot search is missing or incomplete",
+    "family:ill": "the algorithm is unstable on ill-conditioned matrices",
+    "family:extreme": "the algorithm is unstable on ill-conditioned matrices",
+    "family:graded": "small entries are swamped by large ones",
+    "family:nearly-triangular": "a reflector's sign is chosen so that it cancels",
+}
+
+
+def likely_cause(recipe: Recipe) -> str:
+    traits = recipe.traits
+    for prefix, cause in _BY_TRAIT.items():
+        if any(trait.startswith(prefix) for trait in traits):
+            return cause
+    if recipe.size > 8:
+        return "a tile's remainder, or a code path for larger sizes, is wrong"
+    return "items of the batch are skipped or mixed up" if recipe.items > 1 else ""

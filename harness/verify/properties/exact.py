@@ -1,0 +1,57 @@
+"""Products whose every partial sum is exact, so that only one result is right."""
+
+import numpy as np
+
+from harness.cases.case import Case
+from harness.cases.precision import working_precision
+from harness.cases.recipe import Recipe
+from harness.cases.terms import EXACT
+from harness.contract.dtypes import HALF_DTYPES, Array
+from harness.contract.signatures import SIGNATURES
+from harness.verify.properties.outcome import Outcome
+
+_NARROWER = {
+    **dict.fromkeys(("float32", "complex64"), "float16 or bfloat16"),
+    **dict.fromkeys(("float64", "complex128"), "float32"),
+}
+
+
+def is_exact(recipe: Recipe) -> bool:
+    """A backend that declares a 16-bit format for wider operands may round its result to that."""
+    narrowed = recipe.precision in HALF_DTYPES and recipe.dtype not in HALF_DTYPES
+    plain = recipe.alpha == recipe.beta == "1" and not (recipe.scale or recipe.defect or narrowed)
+    return plain and recipe.family in EXACT and SIGNATURES[recipe.op].is_product
+
+
+def widen(x: Array) -> Array:
+    return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
+
+
+def exact_product(case: Case) -> Array:
+    """For operands that double precision multiplies and adds without rounding."""
+    *c, a, b = map(widen, case.values())
+    product = (a.conj() if case.recipe.op == "vdot" else a) @ b
+    return np.asarray(sum(c, product.sum(axis=0) if case.recipe.op == "addbmm" else product))
+
+
+def inexact(case: Case, result: Array) -> Outcome | None:
+    """The worst entry that is not the exact value rounded to the result's type."""
+    with np.errstate(all="ignore"):
+        exact, got = exact_product(case), widen(result)
+        # Halfway between two numbers, either is a nearest one.
+        allowed = np.abs(widen(exact.astype(result.dtype)) - exact)
+        excess = np.nan_to_num(np.abs(got - exact), nan=np.inf) - allowed
+    if not (excess > 0).any():
+        return None
+    at = np.unravel_index(np.nanargmax(excess), exact.shape)
+    entry = f"entry {[int(i) for i in at]}" if at else "the result"
+    bits = working_precision(case.recipe.dtype, case.recipe.precision).accumulator_bits
+    message = (
+        f"{case.recipe.op} is wrong: {entry} is {got[at]}, expected {exact[at]}. These integers "
+        f"sum exactly in {bits} bits, in any order, so the limit is one rounding of the result"
+    )
+    return Outcome("fail", "inexact", message, rounded_sums(case.recipe) + ", or terms are lost")
+
+
+def rounded_sums(recipe: Recipe) -> str:
+    return f"partial sums are rounded to {_NARROWER.get(recipe.dtype, recipe.dtype)}"

@@ -1,0 +1,121 @@
+"""NaN that must be ignored, and NaN that must show in its own batch item and no other."""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.backends.backend import Backend, Reply
+from harness.cases import defects, stations
+from harness.cases.budget import Budget
+from harness.cases.case import Case
+from harness.cases.choices import Chooser
+from harness.cases.recipe import Defect, Form, Recipe
+from harness.cases.roles import CASTS
+from harness.cases.stations import modes
+from harness.cases.support import Support
+from harness.contract.dtypes import Array
+from harness.contract.errors import LinAlgError
+from harness.verify.properties.base import Property
+from harness.verify.properties.checks import call, judge_reply, misconduct, raised
+from harness.verify.properties.outcome import Outcome
+
+
+class Unread(Property):
+    """The other triangle, a unit diagonal, and c when beta is 0."""
+
+    name = "unread"
+
+    def applies(self, support: Support) -> bool:
+        beta = "0" if "beta" in support.keywords else "1"
+        return defects.has_unread(Recipe(support.op, support.dtype, beta=beta))
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        for site in stations.stations(support, budget):
+            for mode, unread in product(modes(site), ("junk", "nan")):
+                yield replace(mode, beta="0", unread=unread)
+        for site in stations.outposts(support, budget):
+            yield from (replace(mode, beta="0", unread="nan") for mode in modes(site))
+        site = replace(stations.batched(support), beta="0", unread="nan")
+        first = site.cast.roles[0].name
+        for mode in modes(site):
+            yield replace(mode, forms=(Form(first, ("column-major",)),))
+            yield replace(mode, m=1, n=1, k=1)
+        if site.cast.role("c"):
+            yield from (replace(site, k=0), replace(site, batch=(0,)), replace(site, alpha="0"))
+            yield from (replace(site, beta=zero, alpha="0.3") for zero in ("0.0", "-0.0", "0j"))
+            yield from (replace(site, forms=(Form("c", axes=axes),)) for axes in ("", "x"))
+
+    def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
+        return replace(choose.layouts(choose.values(recipe)), beta="0", unread="nan")
+
+
+class Propagation(Property):
+    name = "nan"
+
+    def advisory(self, support: Support) -> bool:
+        return True
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        single, batched, *larger = stations.stations(support, budget)
+        matrix, others = single.cast.matrix.name, _floating(support.op)
+        for site in (single, batched):
+            for place, items in zip(defects.PLACES, cycle(defects.ITEMS[:3])):
+                yield replace(site, defect=Defect("nan", matrix, place, items))
+            yield from (replace(site, defect=Defect("nan", name, "middle")) for name in others)
+        for site in (*modes(batched), *larger, *stations.outposts(support, budget)):
+            for place in budget.pick(["below"], ["below", "last"]):
+                defect = Defect("nan", matrix, place, "middle")
+                yield replace(site, defect=defect, flags=(*site.flags, "unchecked"))
+        for name in others if single.cast.matrix.content == "left" else ():
+            yield replace(batched, defect=Defect("inf", name, "last", "first"))
+            yield replace(batched, family="zeros", defect=Defect("nan", name))  # 0·NaN is NaN
+
+    def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
+        operand, place = choose.one(_floating(recipe.op)), choose.one(list(defects.PLACES))
+        return replace(recipe, defect=Defect("nan", operand, place, choose.one(defects.ITEMS)))
+
+    def check(self, backend: Backend, case: Case) -> Outcome:
+        recipe, reply = case.recipe, call(backend, case)
+        if outcome := misconduct(case, reply):
+            return outcome
+        if recipe.defect is None:
+            return judge_reply(backend, case, reply)
+        if reply.error is not None:
+            own = backend.support(recipe.op, recipe.dtype).own
+            may_raise = isinstance(reply.error, LinAlgError) and "unchecked" not in recipe.flags
+            return Outcome("pass") if may_raise or not own else raised(case, reply.error)
+        marked = defects.affected(recipe)
+        others = judge_reply(backend, case, reply, ~marked)
+        if others.wrong:
+            return others
+        return _lost(recipe, recipe.defect, marked & ~shows_non_finite(reply, marked))
+
+
+def _floating(op: str) -> list[str]:
+    return [role.name for role in CASTS[op].roles if role.content != "pivots"]
+
+
+def shows_non_finite(reply: Reply, marked: Array) -> Array:
+    """For each item of a batch shaped like `marked`, whether any of its results is NaN or Inf."""
+    shown = np.zeros(marked.shape, bool)
+    for result in reply.results:
+        shown |= ~np.isfinite(result).reshape(*marked.shape, -1).all(axis=-1)
+    return shown
+
+
+def first_of(items: Array) -> str:
+    """Words for the first true item of a batch, to follow a noun."""
+    return f" in batch item {np.argwhere(items)[0].tolist()}" if items.ndim else ""
+
+
+def _lost(recipe: Recipe, defect: Defect, silent: Array) -> Outcome:
+    if not silent.any():
+        return Outcome("pass")
+    message = (
+        f"{recipe.op} gave a finite result{first_of(silent)}, though {defect.operand} holds "
+        f"{float(defect.kind)} there; expected NaN or an exception"
+    )
+    cause = "a comparison, a maximum or a skipped zero drops the NaN"
+    return Outcome("warning", "lost-nan", message, cause)

@@ -1,0 +1,178 @@
+"""The precision really delivered. The sound bound grows with the size, and TF32 hides in it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace as changed
+
+import numpy as np
+from msgspec.structs import replace
+
+from harness.backends.backend import Backend
+from harness.cases import stations
+from harness.cases.budget import Budget
+from harness.cases.build import build
+from harness.cases.case import Case
+from harness.cases.precision import working_precision
+from harness.cases.recipe import Recipe
+from harness.cases.stations import modes, shaped
+from harness.cases.support import Support
+from harness.cases.terms import SELECTIONS
+from harness.contract.dtypes import Array
+from harness.contract.signatures import SIGNATURES
+from harness.operations.typical import plain_error, typical_error
+from harness.records.model import Bits
+from harness.verify.properties.base import Property
+from harness.verify.properties.checks import call, judge_reply, options_of
+from harness.verify.properties.exact import exact_product, inexact, is_exact, rounded_sums, widen
+from harness.verify.properties.outcome import Outcome
+
+# Bits by which a correct implementation may fall short; docs/properties.md derives them.
+_REAL_SELECTION_SLACK = 1.0
+_COMPLEX_SELECTION_SLACK = 2.5
+_SOLVER_SLACK = 5.0
+
+_FORMATS = {8: "bfloat16", 11: "TF32", 24: "float32"}
+
+
+class Precision(Property):
+    name = "precision"
+    weight = 0
+    shrinks = False
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        if SIGNATURES[support.op].is_product:
+            for site in _product_sites(support, budget):
+                yield from (replace(site, family=name) for name in (*SELECTIONS, "cancelling"))
+        else:
+            yield from (replace(site, family="dense") for site in _solver_sites(support, budget))
+
+    def check(self, backend: Backend, case: Case) -> Outcome:
+        reply = call(backend, case)
+        outcome = judge_reply(backend, case, reply)
+        measurable = outcome.status == "pass" or outcome.kind in ("wrong-value", "inexact")
+        if not measurable:
+            return outcome
+        with np.errstate(all="ignore"):
+            if case.recipe.family in SELECTIONS:
+                bits, slack = _selection_bits(backend, case, reply.results[0])
+            elif SIGNATURES[case.recipe.op].is_product:
+                bits, slack = _accumulator_bits(case, reply.results[0]), 0.0
+            else:
+                bits, slack = _solver_bits(case, reply.results), _SOLVER_SLACK
+        if bits.delivered >= bits.expected - slack:
+            return changed(outcome, bits=(_without_cause(bits),))
+        if bits.delivered < 3:  # a wrong result rather than a less precise one
+            return outcome if outcome.wrong else _lost(case, _without_cause(bits), outcome)
+        return _lost(case, bits, outcome)
+
+
+def _product_sites(support: Support, budget: Budget) -> list[Recipe]:
+    """Small, large, and both ends of k: libraries choose kernels by shape."""
+    shapes = [(8, 8, 8, 2), (128, 128, 256, 1), (16, 16, 4096, 1)]
+    shapes += budget.pick([], [(256, 256, 16, 1), (67, 45, 130, 2), (512, 512, 512, 1)])
+    shapes += budget.pick([], [(1, 256, 256, 1), (256, 1, 256, 1), (16, 16, 16, 256)])
+    shapes += budget.pick([], [(4, 4, 65536, 1)], [(4, 4, 2**18, 1), (2048, 2048, 2048, 1)])
+    return [shaped(support, m, n, k, (count,) if count > 1 else ()) for m, n, k, count in shapes]
+
+
+def _solver_sites(support: Support, budget: Budget) -> list[Recipe]:
+    """With enough entries in each for a steady mean."""
+    shapes = budget.pick([(8, 32), (96, 1)], [(8, 64), (32, 8), (64, 4), (128, 1), (320, 1)])
+    shapes += budget.pick([], [], [(1024, 1)])
+    sites = [
+        shaped(support, n + n // 2, n, n if n <= 128 else 64, (count,) if count > 1 else ())
+        for n, count in shapes
+    ]
+    return [*modes(sites[0]), *sites[1:], *stations.widened(support, sites[:2])]
+
+
+def _label(recipe: Recipe, *words: str) -> str:
+    order = "mkn" if SIGNATURES[recipe.op].is_product else recipe.cast.matrix.core
+    shape = "×".join(str(recipe.sizes[name]) for name in order if name in recipe.sizes)
+    batch = f"{recipe.items} of " if recipe.items > 1 else ""
+    return ", ".join([batch + shape, *recipe.flags, *words])
+
+
+def _without_cause(bits: Bits) -> Bits:
+    return replace(bits, cause="")
+
+
+def _lost(case: Case, bits: Bits, judged: Outcome) -> Outcome:
+    message = (
+        f"{case.recipe.op} delivers {bits.delivered:g} bits of {bits.expected:g} at {bits.shape}"
+    )
+    detail = f"; {judged.message}" if judged.wrong else ""
+    return Outcome("fail", "lost-precision", message + detail, bits.cause, judged.ratio, (bits,))
+
+
+def _bits_of(relative_error: float, most: float) -> float:
+    if not relative_error < 1:
+        return 0.0
+    return min(most, round(-math.log2(relative_error), 1)) if relative_error else most
+
+
+def _carried(recipe: Recipe, subject: str, bits: float, name: str | None) -> str:
+    """Such as "float32 inputs carry 11 bits: TF32"."""
+    if name == "TF32" and recipe.dtype not in ("float32", "complex64"):
+        name = "TF32 or float16"
+    return f"{recipe.dtype} {subject} carry {bits:g} bits" + (f": {name}" if name else "")
+
+
+def _selection_bits(backend: Backend, case: Case, result: Array) -> tuple[Bits, float]:
+    """Each entry should be a copy of one input, so that any error is that input's rounding."""
+    recipe, exact, got = case.recipe, exact_product(case), widen(result)
+    error = float(np.max(np.abs(got - exact) / np.abs(exact)))
+    stored = working_precision(recipe.dtype).bits
+    delivered, kept = _bits_of(error, stored), _significant_bits(got)
+    if kept < stored and error <= 2.0 ** (1 - kept):
+        delivered = kept
+    expected = working_precision(recipe.dtype, recipe.precision).bits
+    cause = _carried(recipe, "inputs", delivered, _FORMATS.get(round(delivered)))
+    slack = _COMPLEX_SELECTION_SLACK if got.dtype.kind == "c" else _REAL_SELECTION_SLACK
+    if delivered < expected - slack and delivered < 12 and _rounds_sums(backend, recipe):
+        cause = f"{rounded_sums(recipe)}, so that results carry {delivered:g} bits"
+    operand = recipe.cast.roles[SELECTIONS.index(recipe.family) - 2].name
+    return Bits(_label(recipe, f"operand {operand}"), delivered, expected, cause), slack
+
+
+def _significant_bits(x: Array) -> int:
+    """The length of the longest mantissa."""
+    parts = np.nan_to_num(np.stack([x.real, x.imag]), posinf=0, neginf=0)
+    mantissas = np.abs(np.ldexp(np.frexp(parts)[0], 53)).astype(np.int64)
+    combined = int(np.bitwise_or.reduce(mantissas, axis=None))
+    return 54 - (combined & -combined).bit_length() if combined else 0
+
+
+def _rounds_sums(backend: Backend, recipe: Recipe) -> bool:
+    """A narrow accumulator cuts a selected entry just as TF32 does. Short integers tell which."""
+    case = build(replace(recipe, family="cancelling", precision="bfloat16"))
+    reply = call(backend, case)
+    return reply.error is None and inexact(case, reply.results[0]) is not None
+
+
+def _accumulator_bits(case: Case, result: Array) -> Bits:
+    """The error of sums that should be exact, against the height that they climb to."""
+    recipe = case.recipe
+    delivered = expected = float(working_precision(recipe.dtype, recipe.precision).accumulator_bits)
+    if is_exact(recipe) and inexact(case, result):
+        a, b = (float(np.abs(widen(x)).mean()) for x in case.values()[-2:])
+        terms = recipe.k * (recipe.items if recipe.cast.batching == "summed" else 1)
+        error = float(np.abs(widen(result) - exact_product(case)).max())
+        # These sums pass 65,504, so that a float16 accumulator shows by overflowing.
+        overflowed = not math.isfinite(error)
+        delivered = 11 if overflowed else _bits_of(error / (a * b * terms / 2), expected - 1)
+    return Bits(_label(recipe, "sums"), delivered, expected, rounded_sums(recipe))
+
+
+def _solver_bits(case: Case, results: tuple[Array, ...]) -> Bits:
+    """The typical error beside that of LAPACK in the same type: each doubling is a bit lost."""
+    recipe, operands, options = case.recipe, case.values(), options_of(case)
+    stored = working_precision(recipe.dtype).bits
+    plain = max(plain_error(recipe.op, operands, options), 0.5)
+    error = typical_error(recipe.op, operands, results, options)
+    delivered = _bits_of(error / plain * 2.0**-stored, stored)
+    near = next((name for bits, name in _FORMATS.items() if -1.5 < delivered - bits < 3.5), None)
+    name = near if near and near != recipe.dtype else "a step is done in lower precision"
+    cause = _carried(recipe, "results", round(delivered), name)
+    expected = working_precision(recipe.dtype, recipe.precision).bits
+    return Bits(_label(recipe), delivered, expected, cause)

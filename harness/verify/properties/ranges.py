@@ -1,0 +1,70 @@
+"""Data scaled towards underflow and overflow."""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+
+from msgspec.structs import replace
+
+from harness.backends.backend import Backend
+from harness.cases import scales, stations
+from harness.cases.budget import Budget
+from harness.cases.case import Case
+from harness.cases.choices import Chooser
+from harness.cases.recipe import Recipe
+from harness.cases.stations import modes
+from harness.cases.support import Support
+from harness.contract.signatures import SIGNATURES
+from harness.verify.properties.base import Property
+from harness.verify.properties.checks import call_and_judge, softened
+from harness.verify.properties.outcome import Outcome
+
+
+class Range(Property):
+    """As far as tiny/eps and eps/tiny, with exact results and residuals in range."""
+
+    name = "range"
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        single, batched, *larger = stations.stations(support, budget)
+        yield from (replace(batched, scale=scale) for scale in scales.SAFE)
+        for site in (single, *larger):
+            chosen = scales.SAFE[: budget.pick(2, 4 if site.work > 10**5 else None)]
+            yield from (replace(m, scale=s) for s, m in zip(chosen, cycle(modes(site))))
+        for site in (*stations.outposts(support, budget), *modes(batched)):
+            yield from (replace(site, scale=scale) for scale in scales.SAFE[:2])
+        if budget.level:
+            for n, scale in product((1, 2, 3), scales.SAFE[:2]):  # closed formulas live here
+                yield replace(stations.shaped(support, n, n, 1, (4,)), scale=scale)
+        if support.dtype == "float16":
+            yield from _float16_overflow(batched)
+
+    def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
+        return replace(recipe, scale=choose.one(scales.SAFE))
+
+
+def _float16_overflow(site: Recipe) -> Iterator[Recipe]:
+    """Sums are held in float32, so that only the result itself can overflow."""
+    overflowing = replace(site, family="positive", scale=scales.OVERFLOW)
+    yield overflowing
+    yield replace(overflowing, alpha="0.0001")
+
+
+class Edges(Property):
+    """Subnormal numbers and the brink of overflow, where LAPACK itself may go wrong."""
+
+    name = "range-edges"
+    weight = 0
+
+    def advisory(self, support: Support) -> bool:
+        return True
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        is_product = SIGNATURES[support.op].is_product
+        for site in stations.stations(support, budget)[: budget.pick(2, 3)]:
+            edges = scales.PRODUCT_EDGES if is_product else scales.SOLVER_EDGES
+            yield from (replace(site, scale=scale) for scale in edges)
+            if is_product and not support.dtype.startswith("complex"):
+                yield replace(site, family="positive", scale=scales.OVERFLOW)
+
+    def check(self, backend: Backend, case: Case) -> Outcome:
+        return softened(call_and_judge(backend, case))

@@ -1,0 +1,75 @@
+"""A result must not depend on earlier calls, nor change during later ones."""
+
+from collections.abc import Iterator
+from dataclasses import replace as changed
+
+from msgspec.structs import replace
+
+from harness.backends.backend import Backend
+from harness.cases import stations
+from harness.cases.budget import Budget
+from harness.cases.build import build
+from harness.cases.case import Case
+from harness.cases.choices import FLAGS
+from harness.cases.defects import BAD_PIVOTS, FAILURES
+from harness.cases.limits import fit
+from harness.cases.recipe import Defect, Form, Recipe
+from harness.cases.support import Support
+from harness.contract.dtypes import Array
+from harness.verify.properties.base import Property
+from harness.verify.properties.checks import call, judge_reply
+from harness.verify.properties.outcome import Outcome
+
+_STALE = "a workspace, status, cache or result buffer is kept from one call to the next"
+
+
+class Repeatability(Property):
+    """Whether identical calls give identical bits is reported, and never fails."""
+
+    name = "repeatability"
+    weight = 0
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        yield from budget.pick([stations.batched(support)], stations.stations(support, budget))
+        if stations.single(support).cast.matrix.content == "left":
+            yield stations.shaped(support, 8, 8, 2048, (2,))  # split sums may meet in any order
+
+    def check(self, backend: Backend, case: Case) -> Outcome:
+        first = call(backend, case)
+        outcome = judge_reply(backend, case, first)
+        if outcome.wrong or outcome.status == "declined":
+            return outcome
+        bits = _bits(first.results)
+        for other in _other_calls(case.recipe, backend.support(case.recipe.op, case.recipe.dtype)):
+            call(backend, build(other))
+            if _bits(first.results) != bits:
+                message = f"a result of {case.recipe.op} was overwritten by the next call"
+                return Outcome("fail", "stale-state", message, _STALE)
+            again = call(backend, case)
+            if again.error is None and _bits(again.results) == bits:
+                continue
+            if (later := judge_reply(backend, case, again)).wrong:
+                message = f"right at first, but not after the call [{other}]: {later.message}"
+                return Outcome("fail", "stale-state", message, _STALE)
+            outcome = changed(outcome, note="identical calls give different bits")
+        return changed(outcome, note=outcome.note or "identical calls give identical bits")
+
+
+def _bits(results: tuple[Array, ...]) -> list[bytes]:
+    return [result.tobytes() for result in results]
+
+
+def _other_calls(recipe: Recipe, support: Support) -> list[Recipe]:
+    """Other values; other options and strides; larger in size and value; and one that fails."""
+    other = replace(recipe, seed=recipe.seed + 1)
+    flags = tuple(flag for flag in FLAGS if flag not in recipe.flags)
+    transposed = tuple(Form(role.name, ("column-major",)) for role in recipe.cast.roles)
+    larger = {name: size + 3 for name, size in recipe.sizes.items()}
+    others = [
+        other,
+        replace(other, flags=flags, alpha="-1.7", beta="0.3", forms=transposed),
+        replace(other, batch=(recipe.items + 1,), scale="large", **larger),
+    ]
+    if FAILURES.get(recipe.op, BAD_PIVOTS) != BAD_PIVOTS:
+        others.append(replace(other, defect=Defect("singular", "a", "middle", "all")))
+    return [fit(one, support) for one in others]

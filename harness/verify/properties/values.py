@@ -1,0 +1,139 @@
+"""Every family of matrices and every option, and every size that a kernel may treat specially."""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+
+from msgspec.structs import replace
+
+from harness.cases import stations
+from harness.cases.budget import Budget
+from harness.cases.choices import SCALARS, Chooser
+from harness.cases.families import MIXED, SIDES, families
+from harness.cases.recipe import Recipe
+from harness.cases.roles import CASTS
+from harness.cases.stations import modes, shaped
+from harness.cases.support import Support
+from harness.verify.properties.base import Property
+
+
+class Values(Property):
+    name = "values"
+    weight = 2
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        yield from modes(stations.single(support))
+        yield from _families(support, budget)
+        if CASTS[support.op].matrix.content != "left":
+            yield from _mixed_batches(support, budget)
+        if CASTS[support.op].role("c"):
+            yield from _scalars(support, budget)
+        if CASTS[support.op].roles[-1].content == "sides":
+            yield from _sides(support, budget)
+
+    def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
+        return choose.values(recipe)
+
+
+def _families(support: Support, budget: Budget) -> Iterator[Recipe]:
+    """Each alone, since a single matrix often takes another route than a batch."""
+    sites = stations.stations(support, budget)
+    if CASTS[support.op].matrix.content != "left":
+        sites = budget.pick(sites[:1], [sites[0], *sites[2:]])
+    for site in sites:
+        for family, mode in zip(families(support.op), cycle(modes(site))):
+            yield replace(mode, family=family)
+
+
+def _mixed_batches(support: Support, budget: Budget) -> Iterator[Recipe]:
+    count = len(families(support.op))
+    for n in budget.pick((2, 6, 19), (1, 2, 3, 4, 6, 8, 13, 16, 19, 32, 40, 64, 131)):
+        tall = shaped(support, n + n // 3, n, n if n < 8 else 3, (count * (4 if n < 9 else 1),))
+        sites = [tall, *stations.widened(support, [tall] if n < 64 else [])]
+        every_mode = [mode for site in sites for mode in modes(replace(site, family=MIXED))]
+        yield from every_mode if n < 64 else [every_mode[-(n % 2)]]
+    for site in stations.outposts(support, budget):
+        yield replace(site, family=MIXED if site.items > 4 else "scattered")
+
+
+def _scalars(support: Support, budget: Budget) -> Iterator[Recipe]:
+    """Kernels branch on 0 and 1, and on a part of a complex scalar being 0 or 1."""
+    special = ("1", "0", "0.6-1.1j")
+    pairs = [*product(special, special), *zip(SCALARS, reversed(SCALARS), strict=True)]
+    every_pair = list(product(SCALARS[:-1], SCALARS[:-1]))
+    for alpha, beta in pairs + budget.pick([], every_pair):
+        yield replace(stations.batched(support), alpha=alpha, beta=beta)
+    for site in stations.outposts(support, budget):
+        for alpha, beta in (("0.3", "0.7j"), ("1+0.4j", "0"), ("0", "-1.7")):
+            yield replace(site, alpha=alpha, beta=beta)
+
+
+def _sides(support: Support, budget: Budget) -> Iterator[Recipe]:
+    """Consistent systems expose normal equations, and multiplying by an inverse."""
+    for site in stations.stations(support, budget):
+        for sides, mode in zip(SIDES[1:], cycle(modes(site))):
+            yield replace(mode, sides=sides)
+        for family in ("ill", "extreme"):
+            yield replace(site, family=family, sides="consistent")
+
+
+class Sizes(Property):
+    name = "sizes"
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        yield from _cubes(support, budget)
+        yield from _one_long_side(support, budget)
+        yield from _batch_sizes(support, budget)
+        for site in stations.thresholds(support):
+            every_mode = list(modes(site))
+            yield from budget.pick(every_mode[-1:], every_mode)
+
+    def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
+        longer = choose.one(recipe.cast.dimensions)
+        size = 1 + choose.below(3 * recipe.size + 100)
+        return replace(recipe, batch=recipe.batch if recipe.items < 7 else (), **{longer: size})
+
+
+def _around(*powers: int) -> list[int]:
+    return [power + offset for power in powers for offset in (-1, 0, 1)]
+
+
+def _cubes(support: Support, budget: Budget) -> Iterator[Recipe]:
+    """All dimensions alike: batched under each mode in turn, and as a single matrix."""
+    quick = [1, 2, 3, 4, 8, 9, 15, 16, 17, 32, 33, 64, 65, 129]
+    standard = [*range(1, 37), *_around(48, 64, 96, 128), 40, 56, 72, 80, 100, 112, 160, 192, 200]
+    standard += [*_around(256), 384, 513]
+    deep = [*range(1, 161), *_around(192, 256, 384, 512, 1024, 2048)]
+    few_sides = CASTS[support.op].roles[-1].content == "sides"
+    for turn, size in enumerate(budget.pick(quick, standard, deep)):
+        cube = shaped(support, size, size, 1 + turn % 5 if few_sides else size)
+        every_mode = list(modes(cube))
+        mode = every_mode[turn % len(every_mode)]
+        yield replace(mode, batch=(3,) if size <= 64 else (2,) if size <= 257 else ())
+        if budget.level and size <= 130:
+            yield every_mode[-1 - turn % len(every_mode)]
+
+
+def _one_long_side(support: Support, budget: Budget) -> Iterator[Recipe]:
+    """Each dimension in turn, while the others stay small and odd."""
+    cast, choose = CASTS[support.op], Chooser.fixed()
+    standard = [1, 2, *_around(8, 16, 32, 64, 128, 256, 512, 1024), 100, 700, 2048, 2049, 4097]
+    for name in cast.dimensions.replace("n", "") if cast.matrix.core == "nn" else cast.dimensions:
+        for size in budget.pick([1, 33, 130], standard):
+            small = shaped(support, 11, 6, 5, choose.one([(), (2,)]))
+            if cast.matrix.content == "reflectors" and name != "m":
+                small = shaped(support, min(size, 130) + 3, min(size, 130) + 1, 5)
+                size = min(size, 130)
+            yield choose.options(replace(small, **{name: size}))
+    for m, n, k in budget.pick([], [(257, 130, 17), (33, 260, 131), (140, 20, 300), (600, 70, 66)]):
+        yield choose.options(shaped(support, m, n, k))
+
+
+def _batch_sizes(support: Support, budget: Budget) -> Iterator[Recipe]:
+    """Kernels pack several items into a block, and a fault may touch one item in a thousand."""
+    quick = [(1, 3), (33, 4), (1031, 3)]
+    counts = [1, 2, *_around(8, 32, 64, 128, 256), 1024]
+    standard = [(count, 2 + turn % 7) for turn, count in enumerate(counts)]
+    standard += [(4099, 4), (2051, 8), (1031, 16), (130, 32), (35, 64)]
+    choose = Chooser.fixed()
+    for count, n in budget.pick(quick, standard, [*standard, (20011, 8), (4099, 32), (1031, 64)]):
+        yield choose.options(shaped(support, n + count % 2, n, min(n, 4), (count,)))
