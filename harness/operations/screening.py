@@ -32,7 +32,7 @@ def screen(piece: Piece) -> tuple[Piece | None, Verdict | None]:
         what = "the result is finite, though an operand holds NaN"
         return None, Verdict(op, math.inf, "lost NaN", what, piece.batch_index(lost[0]))
     if (suspects := np.flatnonzero(failed & ~spoilt)).size:
-        unfounded = suspects[~_may_fail(piece.only(suspects))]
+        unfounded = suspects[~may_fail(piece.only(suspects))]
         if unfounded.size:
             return None, _unfounded(piece, results, unfounded[0])
 
@@ -66,7 +66,7 @@ def _unfounded(piece: Piece, results: list[Array], item: int) -> Verdict:
     )
 
 
-def _may_fail(piece: Piece) -> Array:
+def may_fail(piece: Piece) -> Array:
     """Where a correct implementation may break down or overflow."""
     call = piece.call
     exact = getattr(reference, call.op)(*piece.operands, check=False, **call.options)

@@ -45,7 +45,7 @@ def solve(a: Wide, b: Wide) -> tuple[Wide, Array]:
 
 
 def inv(a: Wide) -> tuple[Wide, Array]:
-    return solve(a, a.like(np.broadcast_to(np.eye(a.shape[-1]), a.shape)))
+    return solve(a, a.identity())
 
 
 def magnitude(x: Array) -> Array:

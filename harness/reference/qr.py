@@ -66,7 +66,7 @@ def _apply_q(qr: Wide, tau: Wide, c: Wide, *, adjoint: bool = False) -> Wide:
 
 
 def householder_product(qr: Wide, tau: Wide) -> Wide:
-    return _apply_q(qr, tau, qr.like(np.broadcast_to(np.eye(*qr.shape[1:]), qr.shape)))
+    return _apply_q(qr, tau, qr.identity())
 
 
 def lstsq(a: Wide, b: Wide) -> tuple[Wide, Array]:

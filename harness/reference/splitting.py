@@ -47,7 +47,7 @@ def ldexp(x: Array, exponent: Array) -> Array:
     real = np.ldexp(x.real, exponent)
     scaled = real.astype(x.dtype)
     scaled.imag = np.ldexp(x.imag, exponent)
-    return scaled
+    return np.asarray(scaled)
 
 
 def times(a: Array, b: Array) -> Array:

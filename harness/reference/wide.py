@@ -44,6 +44,10 @@ class Wide:
         high = x.astype(self.high.dtype, order="C")
         return Wide(high, None if self.low is None else np.zeros_like(high))
 
+    def identity(self) -> "Wide":
+        """Identity matrices of this shape, type and precision."""
+        return self.like(np.broadcast_to(np.eye(self.shape[-2], self.shape[-1]), self.shape))
+
     def map(self, rearrange: Callable[[Array], Array]) -> "Wide":
         """Apply a linear function that does not round."""
         return Wide(rearrange(self.high), None if self.low is None else rearrange(self.low))

@@ -1,7 +1,9 @@
 """What a measure returns, and the accurate arithmetic that the measures share."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +17,8 @@ class Entry:
     """An entry within one batch item, for the failure message."""
 
     index: Shape
-    observed: complex
-    expected: complex | None = None
+    observed: Any
+    expected: Any = None
 
 
 @dataclass(frozen=True)
@@ -94,9 +96,9 @@ def item_norms(x: Array) -> Array:
     return column_norms(x.reshape(len(x), -1, 1))[:, 0, 0]
 
 
-def quotient(error: Array, size: Array) -> Array:
+def quotient(error: Any, size: Any) -> Array:
     """error / size, where 0 / 0 is 0."""
-    return np.asarray(error / np.maximum(size, np.finfo(np.float64).smallest_subnormal))
+    return np.asarray(error / np.maximum(size, sys.float_info.min))
 
 
 def root_mean_square(x: Array) -> Array:

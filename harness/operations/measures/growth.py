@@ -43,10 +43,10 @@ def _add_inverted_blocks(variance: Array, matrix: Array, x: Array, *, upper: boo
     for start in range(0, matrix.shape[-1], INVERTED_BLOCK):
         rows = slice(start, start + INVERTED_BLOCK)
         block = Wide(matrix[:, rows, rows])
-        identity = block.like(np.broadcast_to(np.eye(block.shape[-1]), block.shape))
-        inverse = solve_triangular(block, identity, upper=upper).high
+        inverse = solve_triangular(block, block.identity(), upper=upper).high
         added = squares(block.high) @ (squares(inverse) @ squares(block.high @ x[:, rows]))
-        variance[:, rows] += np.nan_to_num(added, posinf=0)
+        # Once for the errors in the inverse and once for those of the product, over several terms.
+        variance[:, rows] += 4 * np.nan_to_num(added, posinf=0)
 
 
 def elimination(a: Array, x: Array, scales: Array) -> Array:

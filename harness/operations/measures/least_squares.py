@@ -57,11 +57,18 @@ def lstsq(a: Array, b: Array, x: Array, *, model: Arithmetic) -> Assessment:
         checks.append(Check("error", "the part of x that a least norm forbids", excess, limit))
         worst = np.hypot(backward, excess)
     vacuous = (norm[:, 0, 0] == 0) | ~item_maxima((limit + slack < 1) | (size == 0))
-    return Assessment(checks, vacuous, lambda: root_mean_square(worst) / model.u_out)
+
+    def explained() -> Array:
+        """An SVD's tolerance, and the singular values below its usual cutoff."""
+        relative = quotient(sigma, norm)
+        dropped = item_maxima(relative * (relative <= 4 * max(m, n) * model.u))
+        return np.asarray((_svd_tolerance(model) / 6 + dropped) / model.u_out)
+
+    return Assessment(checks, vacuous, lambda: root_mean_square(worst) / model.u_out, explained)
 
 
 def _svd_tolerance(model: Arithmetic) -> float:
-    """LAPACK's SVD iteration drops entries of this relative size, on two diagonals' ends."""
+    """LAPACK's SVD iteration treats entries of about this relative size as zero."""
     return float(2 * np.clip(model.u**-0.125, 10, 100) * model.u)
 
 

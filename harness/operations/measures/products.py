@@ -61,15 +61,19 @@ class Product:
         return scale_and_add(product, self.c, self.alpha, self.beta)
 
     @property
+    def k(self) -> int:
+        return int(self.a.shape[-1])
+
+    @property
     def roundoff(self) -> float:
         """The worst error of the sums, as a share of `size`."""
         model = self.model
-        summing = 2 * (self.a.shape[-1] + 2) * model.u * (math.sqrt(8) if model.is_complex else 1)
+        summing = 2 * (self.k + 2) * model.u * (math.sqrt(8) if model.is_complex else 1)
         return (summing + model.u_in * (2 + model.u_in)) * (1 + model.u_out)
 
     @property
     def underflow(self) -> float:
-        steps = 2 * (self.a.shape[-1] + 2) * max(1, abs(self.alpha), abs(self.beta))
+        steps = 2 * (self.k + 2) * max(1, abs(self.alpha), abs(self.beta))
         return steps * self.model.tiny + self.model.tiny_out
 
     def error(self, result: Array) -> Array:
@@ -91,7 +95,7 @@ class Product:
         a, b = squares(self.a * np.ldexp(1.0, -rows)), squares(self.b * np.ldexp(1.0, -columns))
         spread = abs(self.alpha) * ldexp(np.sqrt(a @ b), rows + columns)
         # Squares may underflow, but the largest term is never below the mean.
-        spread = np.maximum(spread, self.size / (self.a.shape[-1] + 1))
+        spread = np.maximum(spread, self.size / (self.k + 1))
         addend = 0 if self.c is None else abs(self.beta) * np.abs(self.c)
         return np.asarray(spread + addend + np.abs(self.exact.high))
 

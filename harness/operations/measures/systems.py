@@ -26,6 +26,7 @@ from harness.reference.splitting import exponents, largest, ldexp, split_product
 from harness.reference.triangular import triangle
 
 _WHAT = "the backward error"
+_DOUBTFUL = 0.5  # of the limit without growth; beyond this, growth is worked out
 _NO_EXPONENT = -4000  # below that of any product of two doubles
 
 
@@ -87,7 +88,7 @@ class _Solution:
         return root_mean_square(quotient(grown * self.model.u_out, self._unit()))
 
     def assessment(self) -> Assessment:
-        self.allow_for_growth(self.ratios() > 1)
+        self.allow_for_growth(self.ratios() > _DOUBTFUL)
         check = Check("residual", _WHAT, self.error, self.limit)
         return Assessment([check], self.vacuous(), self.typical, self.explained)
 
@@ -111,8 +112,9 @@ def inv(a: Array, inverse: Array, *, model: Arithmetic) -> Assessment:
     identity = np.eye(a.shape[-1])[None]
     right = _eliminated(a, identity, inverse, model)
     left = _eliminated(a.mT, identity, inverse.mT, model)
+    doubtful = np.minimum(right.ratios(), left.ratios()) > _DOUBTFUL
     for side in (right, left):
-        side.allow_for_growth((right.ratios() > 1) & (left.ratios() > 1))
+        side.allow_for_growth(doubtful)
     use_left = left.ratios() < right.ratios()
     error = np.where(use_left[:, None, None], left.error, right.error)
     limit = np.where(use_left[:, None, None], left.limit, right.limit)

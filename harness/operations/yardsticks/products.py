@@ -20,7 +20,7 @@ _UNREMARKABLE = 2  # roundoffs; a smaller error needs no explanation
 
 
 def expected(piece: Piece) -> float:
-    """The typical error of k independent roundings, and of what tensor cores and `precision` add."""
+    """The typical error of k independent roundings, plus that of tensor cores and `precision`."""
     call, k = piece.call, piece.operands[-1].shape[-2]
     on_tensor_cores = call.dtype.itemsize == 2 or call.model.u_in > 0
     drift = k / 32 if on_tensor_cores else 0
@@ -60,7 +60,7 @@ def weigh(piece: Piece, error: float) -> Reading:
 
 
 def _in_roundoffs(product: Product, error: Array) -> Array:
-    return finite_or_zero(quotient(error, product.unit) / product.model.u)[0]
+    return finite_or_zero(quotient(error[0], product.unit[0]) / product.model.u)
 
 
 def _sample(product: Product, errors: Array) -> tuple[Product, Array]:
