@@ -1,0 +1,130 @@
+"""What a benchmark run is asked to do, and the cases that this comes to."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.backends.names import BackendSpec
+from harness.bench.grid import GRIDS, Grid, with_sizes
+from harness.bench.trial import Entry, Trial
+from harness.bench.workload import Workload, parse_size
+from harness.cases.support import Support
+from harness.contract.errors import UsageError
+from harness.records.model import BenchResult
+from harness.verify.selection import chosen, select
+
+BASELINE = BackendSpec("reference", "reference")
+_BASELINE_FLOPS = 2e8  # what the reference does in about a second
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A backend that has been loaded, in another process."""
+
+    spec: BackendSpec
+    supports: dict[tuple[str, str], Support]  # by operation and dtype
+    on_gpu: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    """Checked arguments. Make one with `Request.of`."""
+
+    backends: tuple[BackendSpec, ...]
+    pairs: tuple[tuple[str, str], ...]  # (op, dtype)
+    grid: Grid
+    seed: int = 0
+    baseline: bool = False  # whether to add the reference, on the cases where that is affordable
+
+    @classmethod
+    def of(
+        cls,
+        backends: Sequence[BackendSpec],
+        *,
+        ops: Sequence[str] | None = None,
+        dtypes: Sequence[str] | None = None,
+        grid: str = "standard",
+        shapes: Sequence[str] = (),
+        rounds: int | None = None,
+        cap: float | None = None,
+        seed: int = 0,
+        baseline: bool = False,
+    ) -> "Request":
+        chosen("grid", [grid], GRIDS)
+        if cap is not None and not 0 < cap < math.inf:
+            raise UsageError(f"The cap must be a positive number of seconds, not {cap}.")
+        base = GRIDS[grid]
+        effort = replace(
+            base.effort, rounds=rounds or base.effort.rounds, cap=cap or base.effort.cap
+        )
+        base = replace(base, effort=effort, dtypes=tuple(dtypes or base.dtypes))
+        if shapes:
+            base = with_sizes(base, [parse_size(shape) for shape in shapes])
+        baseline = baseline and BASELINE not in backends
+        return cls(tuple(backends), tuple(select(ops, dtypes)), base, seed, baseline)
+
+    @property
+    def stations(self) -> list[tuple[BackendSpec, int]]:
+        """Each backend with each of its rounds."""
+        rounds = range(self.grid.effort.rounds)
+        timed = [(spec, round_) for spec in self.backends for round_ in rounds]
+        return timed + [(BASELINE, 0)] * self.baseline
+
+    def trials(self, contenders: Sequence[Contender]) -> list[Trial]:
+        """The cases that at least one of the requested backends has, each with all who have it."""
+        requested = [one for one in contenders if one.spec in self.backends]
+        trials = []
+        for workload in dict.fromkeys(self._workloads(requested)):
+            entries = [
+                self._entry(one, workload) for one in contenders if self._takes(one, workload)
+            ]
+            if any(entry.spec in self.backends for entry in entries):
+                trials.append(Trial(workload, entries))
+        return trials
+
+    def _workloads(self, contenders: Sequence[Contender]) -> Iterator[Workload]:
+        for op, dtype in self._timed_pairs(contenders):
+            supports = [
+                one.supports[op, dtype] for one in contenders if (op, dtype) in one.supports
+            ]
+            multiple = math.lcm(*(support.multiple_of for support in supports))
+            for workload in self.grid.cases(op, dtype):
+                yield workload.rounded_up(multiple) if self.grid.adapts else workload
+
+    def _timed_pairs(self, contenders: Sequence[Contender]) -> list[tuple[str, str]]:
+        """The grid's dtypes, and for a backend that has none of them, the first that it has."""
+        timed = set()
+        for contender in contenders:
+            for op in {op for op, _ in self.pairs}:
+                offered = [
+                    pair for pair in self.pairs if pair[0] == op and pair in contender.supports
+                ]
+                timed.update(
+                    [pair for pair in offered if pair[1] in self.grid.dtypes] or offered[:1]
+                )
+        return [pair for pair in self.pairs if pair in timed]
+
+    def _takes(self, contender: Contender, workload: Workload) -> bool:
+        if contender.spec not in self.backends and workload.flops > _BASELINE_FLOPS:
+            return False
+        offered = (workload.op, workload.dtype) in contender.supports
+        return offered and contender.spec.target not in workload.without
+
+    def _entry(self, contender: Contender, workload: Workload) -> Entry:
+        planned = BenchResult(
+            contender.spec.name,
+            workload.op,
+            workload.dtype,
+            workload.case,
+            workload.batch,
+            workload.n,
+            status="incomplete",
+            flops=float(workload.flops),
+            bytes=float(workload.bytes),
+            on_gpu=contender.on_gpu,
+        )
+        rounds = self.grid.effort.rounds if contender.spec in self.backends else 1
+        support = contender.supports[workload.op, workload.dtype]
+        objection = workload.objection(support)
+        outcome = ("unsupported", objection) if objection else None
+        return Entry(contender.spec, support, planned, rounds, outcome=outcome)

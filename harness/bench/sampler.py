@@ -1,0 +1,120 @@
+"""Timing one call in this process."""
+
+import gc
+import math
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from harness.bench.device import Device
+
+_FEWEST_TO_TRUST = 5
+_PRECISION = 0.005  # the standard error of the median at which sampling stops, as a fraction of it
+_LONGEST_HEAD_START = 2e-3  # seconds; a call that synchronises would wait for any longer one too
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much goes into timing one backend on one case."""
+
+    rounds: int  # each in a process of its own
+    cap: float  # seconds of sampling, over all rounds
+    warmup: float  # seconds, in each round
+    samples: int  # the most on one clock in one round
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One process's samples, in seconds."""
+
+    call: list[float]
+    host: list[float] = field(default_factory=list)
+    device: list[float] = field(default_factory=list)
+    throttled: bool = False
+
+
+class Sampler:
+    """Calls `launch`, and `wait` on what that returns. `latest` is the last call's result."""
+
+    def __init__(
+        self, launch: Callable[[], Any], wait: Callable[[Any], object], device: Device | None = None
+    ) -> None:
+        self._launch, self._wait, self._device = launch, wait, device
+        self._host: list[float] = []
+        self.latest: Any = None
+
+    def once(self) -> float:
+        """The call time of one call."""
+        self.latest = None  # freeing it is no part of the next call
+        start = perf_counter()
+        self.latest = self._launch()
+        returned = perf_counter()
+        self._wait(self.latest)
+        finished = perf_counter()
+        self._host.append(returned - start)
+        return finished - start
+
+    def sample(self, effort: Effort) -> Timing:
+        """One round's samples. A first call, which may compile, must have been made already."""
+        seconds = effort.cap / effort.rounds / (2 if self._device else 1)
+        with _without_collection():
+            call = _collect(self.once, self._warm_up(effort.warmup), seconds, effort.samples)
+            host = self._host[-len(call) :]
+            if self._device is None or call[0] > effort.cap:
+                return Timing(call, host)
+            device = self._device_timer(self._device, statistics.median(host))
+            return Timing(call, host, _collect(device, [], seconds, effort.samples))
+
+    def _warm_up(self, seconds: float) -> list[float]:
+        """A call that outlasts the warm-up by itself needs none, and is returned as a sample."""
+        deadline = perf_counter() + seconds
+        if (first := self.once()) >= seconds:
+            return [first]
+        while perf_counter() < deadline:
+            self.once()
+        return []
+
+    def _device_timer(self, device: Device, host_seconds: float) -> Callable[[], float]:
+        head_start = min(2e-4 + 1.5 * host_seconds, _LONGEST_HEAD_START)
+
+        def launch() -> None:
+            self.latest = self._launch()
+
+        def timer() -> float:
+            self.latest = None
+            return device.time(launch, head_start)
+
+        return timer
+
+
+def _collect(
+    timer: Callable[[], float], taken: list[float], seconds: float, most: int
+) -> list[float]:
+    """Add to the samples `taken` until their median is precise, or time or room runs out."""
+    deadline = perf_counter() + seconds - sum(taken)
+    samples = taken or [timer()]
+    while len(samples) < most and perf_counter() < deadline and not is_precise(samples):
+        samples.append(timer())
+    return samples
+
+
+def is_precise(samples: Sequence[float]) -> bool:
+    if len(samples) < _FEWEST_TO_TRUST:
+        return False
+    low, middle, high = statistics.quantiles(samples)
+    # Of a normal distribution: σ = IQR / 1.35, and the median's standard error is 1.25·σ/√n.
+    return 0.93 * (high - low) / math.sqrt(len(samples)) <= _PRECISION * middle
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,174 @@
+"""The inside of a timing process, which serves one backend for one round.
+
+A case is loaded, called once, sampled and unloaded. Only the middle two need the machine to
+themselves, so the parent has all its stations do the others at the same time.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from harness.backends.backend import Backend, load
+from harness.backends.devices import visible_gpus
+from harness.backends.errors import DeviceFault, is_out_of_memory
+from harness.bench import machine
+from harness.bench.device import Device
+from harness.bench.sampler import Effort, Sampler, Timing
+from harness.bench.storage import Stored, load_all, store
+from harness.bench.workload import Size, Workload
+from harness.cases.operand import Operand
+from harness.contract.dtypes import Array
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The most that a first call spends on starting up once a small one has been made, in seconds. Any
+# other backend may compile for each shape, so that its first call says nothing about its speed.
+_STARTUP = {
+    **dict.fromkeys(("reference", "lapack", "numpy", "torch:cpu", "torch:cuda"), 0.5),
+    "cupy": 3.0,
+}
+_WORTH_RELEASING = 2**26  # bytes
+
+
+class BackendError(Exception):
+    """The backend raised, or returned something other than its results."""
+
+
+@dataclass
+class _Loaded:
+    workload: Workload
+    sampler: Sampler
+    first: Any = None
+
+
+_loaded: dict[str, _Loaded] = {}
+_rehearsed: set[tuple[str, str, bool]] = set()
+
+
+@functools.cache
+def shared_device() -> Device:
+    return Device()
+
+
+def runs_on_gpu(target: str) -> bool:
+    return load(target).library.on_gpu
+
+
+def rehearse(target: str, workloads: Sequence[Workload]) -> None:
+    """Start the library up on small cases, so that a slow call need not be made twice."""
+    backend = load(target)
+    if target not in _STARTUP:
+        return
+    for op, dtype, batched in dict.fromkeys(map(_kind, workloads)):
+        small = Workload.of(op, dtype, Size(2 if batched else 1, 16))
+        if _succeeds(backend, small, small.operands(seed=0)):
+            _rehearsed.add((op, dtype, batched))
+
+
+def compile_ahead(
+    target: str, cases: Sequence[tuple[Workload, Sequence[Stored]]], threads: int
+) -> None:
+    """Have JAX compile for these shapes side by side, which takes it longer than timing them."""
+    backend = load(target)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda case: _succeeds(backend, case[0], load_all(case[1])), cases))
+
+
+def _step(function: Callable[Concatenate[Backend, P], T]) -> Callable[Concatenate[str, P], T]:
+    """Make every way in which a backend can raise into one that the parent tells apart."""
+
+    @functools.wraps(function)
+    def step(target: str, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        backend = load(target)
+        try:
+            return function(backend, *args, **kwargs)
+        except Exception as error:
+            _loaded.pop(target, None)
+            raise _classified(backend, error) from None
+
+    return step
+
+
+@_step
+def load_case(backend: Backend, workload: Workload, operands: Sequence[Stored]) -> None:
+    _loaded[backend.target] = _Loaded(workload, sampler_for(backend, workload, load_all(operands)))
+
+
+@_step
+def first_call(backend: Backend, cap: float) -> Timing | None:
+    """Make the call that may compile. If it is surely slower than `cap`, it is the only sample."""
+    case = _loaded[backend.target]
+    seconds = case.sampler.once()
+    case.first = case.sampler.latest
+    startup = _STARTUP[backend.target] if _kind(case.workload) in _rehearsed else math.inf
+    return Timing([seconds]) if seconds > cap + startup else None
+
+
+@_step
+def sample(backend: Backend, effort: Effort) -> Timing:
+    before = machine.cpu_throttlings()
+    timing = _loaded[backend.target].sampler.sample(effort)
+    if not backend.library.on_gpu:
+        return replace(timing, host=[], throttled=machine.cpu_throttlings() > before)
+    return replace(timing, throttled=any(map(machine.gpu_is_throttled, visible_gpus()[:1])))
+
+
+@_step
+def unload_case(backend: Backend, folder: Path) -> set[tuple[Stored, ...]]:
+    """Store the results of the first call and of the last, to be judged."""
+    workload, outputs = _fetch(backend, _loaded.pop(backend.target))
+    if workload.bytes >= _WORTH_RELEASING:
+        backend.library.release()
+    return {tuple(store(array, folder) for array in results) for results in outputs}
+
+
+def sampler_for(backend: Backend, workload: Workload, operands: Sequence[Array]) -> Sampler:
+    launch = _launcher(backend, workload, operands)
+    # JAX queues its work from another thread, after the call has returned: no event can mark it.
+    if not backend.library.on_gpu or backend.library.name == "jax":
+        return Sampler(launch, backend.library.synchronize)
+    device = shared_device()
+    return Sampler(
+        launch, lambda _: device.synchronize(), device if device.sees_every_stream else None
+    )
+
+
+def _launcher(backend: Backend, workload: Workload, operands: Sequence[Array]) -> Callable[[], Any]:
+    arrays = backend.library.put([Operand.of(operand) for operand in operands])
+    keywords = backend.keywords(workload.op, {})
+    return functools.partial(backend.function(workload.op), *arrays, **keywords)
+
+
+def _fetch(backend: Backend, case: _Loaded) -> tuple[Workload, list[tuple[Array, ...]]]:
+    returned = {id(one): one for one in (case.first, case.sampler.latest)}
+    return case.workload, [backend.fetch(case.workload.op, one) for one in returned.values()]
+
+
+def _succeeds(backend: Backend, workload: Workload, operands: Sequence[Array]) -> bool:
+    with suppress(Exception):  # whatever is wrong will happen again where it is recorded
+        backend.library.synchronize(_launcher(backend, workload, operands)())
+        return True
+    return False
+
+
+def _kind(workload: Workload) -> tuple[str, str, bool]:
+    return workload.op, workload.dtype, workload.batch > 1
+
+
+def _classified(backend: Backend, error: Exception) -> Exception:
+    summary = str(error).strip().partition("\n")[0]
+    if is_out_of_memory(error):
+        return MemoryError(summary)
+    if isinstance(error, NotImplementedError):
+        return NotImplementedError(summary)
+    try:
+        backend.library.probe()
+    except Exception:
+        return DeviceFault(summary)
+    return BackendError(f"{type(error).__name__}: {summary}")

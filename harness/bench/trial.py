@@ -1,0 +1,113 @@
+"""What is known so far about one case, and the results that it comes to."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from harness.backends.names import BackendSpec
+from harness.bench.sampler import Timing
+from harness.bench.station import BackendError
+from harness.bench.storage import Stored
+from harness.bench.workload import Workload
+from harness.cases.support import Support
+from harness.operations.verdict import Verdict
+from harness.records.model import BenchResult, Status
+from harness.verify.worker import WorkerLost
+
+MISHAPS = (BackendError, NotImplementedError, MemoryError, WorkerLost)
+_NOTE_LENGTH = 300
+
+
+@dataclass(eq=False)
+class Entry:
+    """One backend's part in a case."""
+
+    spec: BackendSpec
+    support: Support
+    planned: BenchResult
+    rounds: int
+    timings: list[Timing] = field(default_factory=list)
+    verdicts: set[Future[Verdict]] = field(default_factory=set)
+    outcome: tuple[Status, str] | None = None  # set by whatever rules out a time
+    slow: bool = False  # one call outlasts the cap
+
+    @property
+    def wants_more(self) -> bool:
+        return not self.outcome and not self.slow and len(self.timings) < self.rounds
+
+    def suffer(self, mishap: BaseException) -> None:
+        self.outcome = self.outcome or _outcome(mishap)
+
+    def result(self) -> BenchResult:
+        """Waits for the verdicts. The samples are kept only if every one of them is good."""
+        if outcome := self.outcome or self._objection():
+            return replace(self.planned, status=outcome[0], note=outcome[1][:_NOTE_LENGTH])
+        notes = ["one call, as it outlasts the cap"] if self.slow else []
+        if any(future.result().vacuous for future in self.verdicts):
+            notes.append("at this size the error limit proves little")
+        return replace(
+            self.planned,
+            status="pass",
+            call_us=_microseconds(timing.call for timing in self.timings),
+            device_us=_microseconds(timing.device for timing in self.timings),
+            host_us=_microseconds(timing.host for timing in self.timings),
+            throttled=any(timing.throttled for timing in self.timings),
+            note="; ".join(notes),
+        )
+
+    def _objection(self) -> tuple[Status, str] | None:
+        try:
+            verdicts = [future.result() for future in self.verdicts]
+        except (MemoryError, WorkerLost) as error:
+            return "incomplete", f"its result could not be judged: {_outcome(error)[1]}"
+        return next((("fail", str(verdict)) for verdict in verdicts if not verdict.ok), None)
+
+
+@dataclass(eq=False)
+class Trial:
+    """One case, whose operands all backends and rounds share."""
+
+    workload: Workload
+    entries: list[Entry]
+    folder: Path = field(init=False)
+    operands: Future[tuple[Stored, ...]] = field(init=False)
+    # By results and declared precision: equal bits are judged once, whoever returned them.
+    verdicts: dict[tuple[tuple[Stored, ...], str | None], Future[Verdict]] = field(
+        default_factory=dict
+    )
+
+    @property
+    def timed(self) -> bool:
+        return not any(entry.wants_more for entry in self.entries)
+
+    @property
+    def judged(self) -> bool:
+        return all(future.done() for future in self.verdicts.values())
+
+    def stored_operands(self) -> tuple[Stored, ...]:
+        """Waits for them. If they cannot be built there are none, and the entries say why."""
+        try:
+            return self.operands.result()
+        except (MemoryError, WorkerLost) as error:
+            for entry in self.entries:
+                entry.outcome = "incomplete", f"its inputs could not be built: {_outcome(error)[1]}"
+            return ()
+
+
+def _outcome(mishap: BaseException) -> tuple[Status, str]:
+    match mishap:
+        case NotImplementedError():
+            return "unsupported", str(mishap)
+        case MemoryError():
+            return "incomplete", f"out of memory ({mishap})" if str(mishap) else "out of memory"
+        case WorkerLost():
+            return "crash", f"the process {mishap}"
+    return "fail", f"raised {mishap}"
+
+
+def _microseconds(rounds: Iterable[list[float]]) -> tuple[tuple[float, ...], ...]:
+    """To four digits, which is finer than any clock repeats and keeps records small."""
+    return tuple(tuple(float(f"{time * 1e6:.4g}") for time in times) for times in rounds if times)

@@ -1,0 +1,116 @@
+"""`harness bench`."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from harness.cli import options
+from harness.cli.console import say
+from harness.cli.summary import finish
+
+if TYPE_CHECKING:
+    from harness.backends.names import BackendSpec
+    from harness.bench.request import Request
+
+Shapes = Annotated[
+    list[str] | None,
+    Option(
+        "--shape",
+        metavar="[OP:][BATCHx]N[,m=M][,k=K]",
+        help="Time this shape in place of the grid's. Repeatable.",
+    ),
+]
+Grid = Annotated[
+    str | None,
+    Option(metavar="NAME", help="quick, standard, deep or peers. Default: that of the budget."),
+]
+Rounds = Annotated[
+    int | None, Option(metavar="N", min=1, max=32, help="Processes in which each case is timed.")
+]
+Cap = Annotated[
+    float | None, Option(metavar="SECONDS", help="Sampling time for one backend on one case.")
+]
+
+
+def bench(
+    backends: options.Backends = None,
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
+    budget: options.Budget = "standard",
+    shape: Shapes = None,
+    grid: Grid = None,
+    rounds: Rounds = None,
+    cap: Cap = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    out: options.Out = None,
+    shard: options.Shard = "1/1",
+    resume: options.Resume = False,
+    timeout: options.Timeout = None,
+) -> None:
+    """Time backends on results that have been checked, and write bench.json."""
+    from harness.backends.names import resolve_all
+    from harness.verify.selection import BUDGETS, chosen
+
+    part = options.parse_shard(shard)
+    chosen("budget", [budget], BUDGETS)
+    specs = resolve_all(options.backend_names(backends))
+    request = bench_request(
+        specs, op, dtype, grid or budget, seed, shapes=shape, rounds=rounds, cap=cap
+    )
+    where = partial(options.run_folder, out, resume=resume)
+    finish(benchmark(request, where, part, jobs, resume, timeout), verify=False, bench=True)
+
+
+def bench_request(
+    backends: "list[BackendSpec]",
+    ops: list[str] | None,
+    dtypes: list[str] | None,
+    grid: str,
+    seed: int,
+    *,
+    shapes: list[str] | None = None,
+    rounds: int | None = None,
+    cap: float | None = None,
+    baseline: bool = False,
+) -> "Request":
+    """Check the arguments, and take from pyproject.toml what they leave open."""
+    from harness.bench.request import Request
+    from harness.cli.config import load_config
+
+    config = load_config().bench
+    return Request.of(
+        backends,
+        ops=ops,
+        dtypes=dtypes,
+        grid=grid,
+        shapes=shapes or config.shapes,
+        rounds=rounds or config.rounds,
+        cap=config.cap if cap is None else cap,
+        seed=seed,
+        baseline=baseline,
+    )
+
+
+def benchmark(
+    request: "Request",
+    where: Callable[[], Path],
+    shard: tuple[int, int],
+    jobs: int | None,
+    resume: bool,
+    timeout: float | None,
+) -> Path:
+    """Time, and show the times. `where` names the run folder once the backends have loaded."""
+    from harness.bench.runner import open_session
+    from harness.cli.progress import progress
+    from harness.cli.timings import show_timings
+
+    with open_session(request, partial(say, error=True), jobs=jobs, timeout=timeout) as session:
+        folder = where()
+        say(f"Timing {len(session.trials)} cases, into {folder}")
+        record = session.run(folder, shard, resume, partial(progress, "Timing"))
+    show_timings(record)
+    return folder
