@@ -138,7 +138,8 @@ def _without_arithmetic(problem: Problem, dtype: DType) -> list[Array]:
     """No equations have the minimum-norm solution 0, and no reflectors multiply to the identity."""
     results = [np.zeros(shape, dtype) for shape in problem.results]
     if problem.op == "householder_product":
-        results[0][...] = np.eye(*problem.result_cores[0])
+        m, n = problem.result_cores[0]
+        results[0][...] = np.eye(m, n)
     return results
 
 

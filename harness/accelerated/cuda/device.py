@@ -1,0 +1,147 @@
+"""The GPU as CuPy presents it: memory, streams, and launches of our kernels."""
+
+import ctypes
+import threading
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+
+from harness.accelerated.cuda import compiler
+from harness.accelerated.cuda.planning.launch import ARRAYS, VARIABLE_PART, Kernel, Launch, Limits
+from harness.accelerated.cuda.planning.views import View
+from harness.contract.dtypes import Array
+
+KEPT_STREAMS = 16
+MAX_ARGUMENT_BYTES = 4096
+
+Scalars = tuple[float, float, float, float]  # alpha and beta, as real and imaginary parts
+NO_SCALARS: Scalars = (1.0, 0.0, 0.0, 0.0)
+Report = tuple[int, int]  # the addresses of the status codes and of the flag that any is set
+NO_REPORT: Report = (0, 0)
+
+_ABSENT = (0,) * ARRAYS
+_launch = cupy.cuda.driver.launchKernel
+
+
+class Stack(NamedTuple):
+    """Matrices in device memory."""
+
+    view: View
+    base: int
+    memory: Any = None  # keeps a temporary allocation alive
+
+    def seen_as(self, view: View) -> "Stack":
+        return Stack(view, self.base, self.memory)
+
+    @property
+    def transposed(self) -> "Stack":
+        return self.seen_as(self.view.transposed)
+
+
+def allocate(view: View) -> Stack:
+    """Memory from CuPy's pool. Only the current stream reuses it, so it may be dropped early."""
+    memory = cupy.cuda.alloc(view.span[1])
+    return Stack(view, memory.ptr, memory)
+
+
+@cache
+def limits(device: int) -> Limits:
+    attributes = cupy.cuda.Device(device).attributes
+    return Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
+
+
+def architecture(device: int) -> int:
+    return int(cupy.cuda.Device(device).compute_capability)
+
+
+def architectures() -> list[int]:
+    """Those of all visible GPUs."""
+    return sorted({architecture(device) for device in range(cupy.cuda.runtime.getDeviceCount())})
+
+
+@cache
+def _function(kernel: Kernel, device: int) -> Any:
+    module = cupy.cuda.Module()
+    module.load(compiler.binary(kernel, architecture(device)))
+    function = module.get_function(kernel.name)
+    if kernel.scope:
+        driver = cupy.cuda.driver
+        attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        driver.funcSetAttribute(function.ptr, attribute, limits(device).shared_bytes)
+    return function
+
+
+class Context:
+    """What one thread keeps for one stream of one device."""
+
+    def __init__(self, device: int, stream: Any) -> None:
+        self.device = device
+        self.stream = stream
+        self.libraries: Any = None  # the handles, once a library routine has needed them
+        self._codes: Any = None
+        # The driver copies a kernel's argument at the launch, so one buffer serves them all.
+        self._argument = ctypes.create_string_buffer(MAX_ARGUMENT_BYTES)
+        self._fixed_part = memoryview(self._argument).cast("B")[VARIABLE_PART.size :]
+        self._pointer = ctypes.c_void_p(ctypes.addressof(self._argument))
+        self._list = ctypes.addressof(self._pointer)
+        cupy.cuda.runtime.setDevice(device)  # a new thread has no CUDA context until it asks
+
+    def launch(
+        self,
+        launch: Launch,
+        bases: list[int],
+        scalars: Scalars = NO_SCALARS,
+        report: Report = NO_REPORT,
+    ) -> None:
+        kernel, grid, threads, fixed_part, shared_bytes, workspace_bytes = launch
+        workspace = cupy.cuda.alloc(workspace_bytes) if workspace_bytes else None
+        scratch = workspace.ptr if workspace else 0
+        VARIABLE_PART.pack_into(
+            self._argument, 0, *bases, *_ABSENT[len(bases) :], *report, scratch, *scalars
+        )
+        self._fixed_part[: len(fixed_part)] = fixed_part
+        function = _function(kernel, self.device).ptr
+        _launch(function, *grid, 1, threads, 1, 1, shared_bytes, self.stream.ptr, self._list, 0)
+
+    def clear(self, stack: Stack) -> Stack:
+        cupy.cuda.runtime.memsetAsync(stack.base, 0, stack.view.span[1], self.stream.ptr)
+        return stack
+
+    def expect_report(self, items: int) -> Report:
+        """Where kernels are to leave the status of `items` matrices."""
+        if self._codes is None or self._codes.size < items:
+            self._codes = cupy.empty(items, np.int32)
+        flag, pinned = self._flag
+        flag.value = 0
+        return self._codes.data.ptr, pinned.ptr
+
+    def failures(self, items: int) -> Array | None:
+        """Wait, and fetch the codes if any is set. The usual case copies nothing."""
+        self.stream.synchronize()
+        return np.asarray(self._codes[:items].get()) if self._flag[0].value else None
+
+    @cached_property
+    def _flag(self) -> tuple[ctypes.c_int, Any]:
+        """An integer in pinned host memory, which kernels write directly."""
+        pinned = cupy.cuda.alloc_pinned_memory(ctypes.sizeof(ctypes.c_int))
+        return ctypes.c_int.from_address(pinned.ptr), pinned
+
+
+class _Contexts(threading.local):
+    def __init__(self) -> None:
+        self.by_stream: dict[tuple[int, int], Context] = {}
+
+
+_contexts = _Contexts()
+
+
+def current_context(device: int) -> Context:
+    stream, kept = cupy.cuda.get_current_stream(device), _contexts.by_stream
+    context = kept.get((device, stream.ptr))
+    if context is None:
+        if len(kept) >= KEPT_STREAMS:
+            del kept[next(iter(kept))]
+        context = kept[device, stream.ptr] = Context(device, stream)
+    return context

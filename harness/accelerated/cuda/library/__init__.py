@@ -1,0 +1,1 @@
+"""The operations on cuBLAS and cuSOLVER."""

@@ -1,0 +1,141 @@
+"""cuBLAS and cuSOLVER: the handles, and the routines by element type."""
+
+import ctypes
+import struct
+import weakref
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any
+
+import cupy
+from nvmath.bindings import cublas, cusolverDn
+
+from harness.accelerated.cuda.device import Context, Scalars, Stack
+
+__all__ = ["cublas", "cusolverDn"]
+
+SIDE_STREAMS = 8
+
+# cudaDataType_t
+DATA_TYPE = {
+    "float32": 0,
+    "float64": 1,
+    "float16": 2,
+    "complex64": 4,
+    "complex128": 5,
+    "bfloat16": 14,
+}
+PLAIN, TRANSPOSE, ADJOINT = cublas.Operation.N, cublas.Operation.T, cublas.Operation.C
+
+_PREFIX = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
+_COMPLEX_NAME = {"orgqr": "ungqr", "ormqr": "unmqr"}
+_ALIGNMENT = 256
+
+
+def is_double(dtype: str) -> bool:
+    return dtype in ("float64", "complex128")
+
+
+def triangle(upper: bool) -> Any:
+    return cublas.FillMode.UPPER if upper else cublas.FillMode.LOWER
+
+
+@cache
+def blas(name: str, dtype: str) -> Callable[..., Any]:
+    routine: Callable[..., Any] = getattr(cublas, _PREFIX[dtype] + name)
+    return routine
+
+
+@cache
+def solver(name: str, dtype: str) -> Callable[..., Any]:
+    if dtype.startswith("complex"):
+        name = _COMPLEX_NAME.get(name[:5], name[:5]) + name[5:]
+    routine: Callable[..., Any] = getattr(cusolverDn, _PREFIX[dtype] + name)
+    return routine
+
+
+class Handles:
+    """The libraries, bound to one stream. Each handle is created when it is first needed."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+        self._host = (ctypes.c_double * 5)()
+        # Where cuBLAS reports a wrong argument, which its return status has already raised.
+        self.host_info = ctypes.addressof(self._host) + 32
+
+    @cached_property
+    def blas(self) -> int:
+        handle = self._create(cublas)
+        # TF32 is off by default. 16-bit partial sums are not, unless they are forbidden.
+        cublas.set_math_mode(handle, cublas.Math.DISALLOW_REDUCED_PRECISION_REDUCTION)
+        return handle
+
+    @cached_property
+    def solver(self) -> int:
+        return self._create(cusolverDn)
+
+    @cached_property
+    def sides(self) -> list["Handles"]:
+        return [Handles(cupy.cuda.Stream(non_blocking=True)) for _ in range(SIDE_STREAMS)]
+
+    def scalars(self, dtype: str, values: Scalars) -> tuple[int, int]:
+        """The host addresses of alpha and beta, valid until the next call."""
+        struct.pack_into(
+            "4d" if is_double(dtype) else "2f8x2f", self._host, 0, *_fit(dtype, values)
+        )
+        return self.host_info - 32, self.host_info - 16
+
+    def _create(self, library: Any) -> int:
+        try:
+            handle: int = library.create()
+        except Exception as error:
+            if "ALLOC_FAILED" in str(error):
+                raise MemoryError(f"the GPU has no memory left for a handle: {error}") from error
+            raise
+        weakref.finalize(self, library.destroy, handle).atexit = False
+        library.set_stream(handle, self.stream.ptr)
+        return handle
+
+
+def _fit(dtype: str, values: Scalars) -> tuple[float, ...]:
+    """struct refuses a number that overflows float32, where C gives infinity."""
+    return values if is_double(dtype) else tuple(ctypes.c_float(x).value for x in values)
+
+
+def handles(context: Context) -> Handles:
+    if context.libraries is None:
+        context.libraries = Handles(context.stream)
+    found: Handles = context.libraries
+    return found
+
+
+def each_item(
+    context: Context, stacks: list[Stack], workspace_bytes: int = 0
+) -> Iterator[tuple[Handles, int, int, tuple[int, ...]]]:
+    """For a per-matrix routine: (handles, workspace, a place for an unwanted info, addresses).
+
+    One matrix seldom fills the device, so the items go round several streams. Those start after
+    the caller's stream has caught up, and the caller's stream waits for them at the end.
+    """
+    main, items = handles(context), stacks[0].view.items
+    lanes = main.sides[:items] if items > 1 else [main]
+    slot = (workspace_bytes // _ALIGNMENT + 2) * _ALIGNMENT
+    scratch = cupy.cuda.alloc(slot * len(lanes))
+    addresses = [[stack.base + offset for offset in stack.view.item_offsets()] for stack in stacks]
+
+    if items > 1:
+        ready = _event(main)
+        for lane in lanes:
+            lane.stream.wait_event(ready)
+    try:
+        for index, item in enumerate(zip(*addresses, strict=True)):
+            start = scratch.ptr + index % len(lanes) * slot
+            yield lanes[index % len(lanes)], start + _ALIGNMENT, start, item
+    finally:
+        if items > 1:
+            for lane in lanes:
+                main.stream.wait_event(_event(lane))
+
+
+def _event(lane: Handles) -> Any:
+    return lane.stream.record(cupy.cuda.Event(disable_timing=True))

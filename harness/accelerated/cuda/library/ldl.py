@@ -1,0 +1,52 @@
+"""Bunch-Kaufman on cuSOLVER: sytrf and Xsytrs. It has no batched and no Hermitian form."""
+
+import numpy as np
+
+from harness.accelerated.cuda.device import Stack
+from harness.accelerated.cuda.library.bindings import (
+    DATA_TYPE,
+    cusolverDn,
+    each_item,
+    handles,
+    solver,
+    triangle,
+)
+from harness.accelerated.cuda.library.staging import Call, integers
+from harness.accelerated.cuda.planning.launch import Flag
+from harness.accelerated.cuda.planning.views import ITEMSIZE
+
+
+def ldl_factor(call: Call, a: Stack, ld: Stack, pivots: Stack) -> None:
+    dtype, n, side = a.view.dtype, a.view.rows, triangle(call.upper)
+    kept = Flag.UPPER if call.upper else Flag.LOWER
+    work, status = call.factorable(a, kept)
+    assert status.codes
+    order = integers(a.view.batch, n)
+    size = solver("sytrf_buffer_size", dtype)(handles(call.context).solver, n, work.base, n)
+    items = each_item(call.context, [work, order, status.codes], size * ITEMSIZE[dtype])
+    for lane, workspace, _, (matrix, swaps, code) in items:
+        solver("sytrf", dtype)(lane.solver, side, n, matrix, n, swaps, workspace, size, code)
+    call.deliver(work, ld, status, kept)
+    call.deliver_pivots(order, pivots, status)
+
+
+def ldl_solve(call: Call, ld: Stack, pivots: Stack, b: Stack, x: Stack) -> None:
+    n, stored = ld.view.rows, DATA_TYPE[ld.view.dtype]
+    factors = call.packed(ld, Flag.UPPER if call.upper else Flag.LOWER)
+    order, status = call.checked_pivots(pivots, Flag.PAIRS | Flag.WIDE)
+    work = call.packed(b)
+
+    def problem(matrix: int, swaps: int, side: int) -> tuple[int, ...]:
+        return triangle(call.upper), n, b.view.columns, stored, matrix, n, swaps, stored, side, n
+
+    device_bytes, host_bytes = cusolverDn.xsytrs_buffer_size(
+        handles(call.context).solver, *problem(factors.base, order.base, work.base)
+    )
+    host = np.empty(host_bytes + 1, np.uint8)
+    items = each_item(call.context, [factors, order, work], device_bytes)
+    for lane, workspace, unwanted, item in items:
+        buffers = workspace, device_bytes, host.ctypes.data, host_bytes
+        cusolverDn.xsytrs(lane.solver, *problem(*item), *buffers, unwanted)
+        if host_bytes:
+            lane.stream.synchronize()  # the next item reuses the host's workspace
+    call.deliver(work, x, status)

@@ -1,0 +1,103 @@
+"""The products on cuBLAS: gemm, strided batched gemm, and dot."""
+
+from harness.accelerated.cuda.device import Stack, allocate
+from harness.accelerated.cuda.library.bindings import (
+    DATA_TYPE,
+    PLAIN,
+    TRANSPOSE,
+    cublas,
+    handles,
+    is_double,
+)
+from harness.accelerated.cuda.library.staging import Call, distinct, repeated
+from harness.accelerated.cuda.planning.gemm import Gemm, is_expressible, plan_gemm, side_by_side
+from harness.accelerated.cuda.planning.views import row_major, strided
+from harness.contract.arguments import INT32_MAX
+from harness.contract.dtypes import HALF_DTYPES
+
+_DEFAULT_ALGORITHM = -1
+
+
+def multiply(call: Call, a: Stack, b: Stack, c: Stack | None, result: Stack) -> None:
+    """result = alpha·a·b + beta·c. Only what gemm cannot express is copied."""
+    target = result
+    plan = plan_gemm(a.view, b.view, result.view)
+    if plan is None:
+        a, b = _expressible(call, a), _expressible(call, b)
+        if not is_expressible(result.view):
+            target = allocate(row_major(*result.view[:2]))
+        plan = plan_gemm(a.view, b.view, target.view)
+        assert plan is not None
+    if c and c[:2] != target[:2]:
+        call.copy(c, target)
+    _gemm(call, plan, a, b, target)
+    if target is not result:
+        call.copy(target, result)
+
+
+def multiply_and_sum(call: Call, a: Stack, b: Stack, c: Stack | None, result: Stack) -> None:
+    """addbmm as one long product, [a₁ a₂ …]·[b₁; b₂; …], which is rounded once."""
+    multiply(call, _long(call, a), _long(call, b.transposed).transposed, c, result)
+
+
+def dot(call: Call, x: Stack, y: Stack, result: Stack, *, conjugate: bool) -> None:
+    """The result stays on the device, so nothing waits."""
+    dtype, length = x.view.dtype, x.view.rows
+    x, y = _forwards(call, x), _forwards(call, y)
+    stored = DATA_TYPE[dtype]
+    working = DATA_TYPE["float32" if dtype in HALF_DTYPES else dtype]
+    x_step, y_step = (max(stack.view.strides[0], 1) for stack in (x, y))
+    name = "dotc_ex" if conjugate and dtype.startswith("complex") else "dot_ex"
+    wide = length * max(x_step, y_step) > INT32_MAX
+    routine = getattr(cublas, f"{name}_64" if wide else name)
+
+    handle = handles(call.context).blas
+    cublas.set_pointer_mode(handle, cublas.PointerMode.DEVICE)
+    try:
+        vectors = x.base, stored, x_step, y.base, stored, y_step
+        routine(handle, length, *vectors, result.base, stored, working)
+    finally:
+        cublas.set_pointer_mode(handle, cublas.PointerMode.HOST)
+
+
+def _gemm(call: Call, plan: Gemm, a: Stack, b: Stack, target: Stack) -> None:
+    dtype, bound = a.view.dtype, handles(call.context)
+    stored = DATA_TYPE[dtype]
+    types = cublas.ComputeType
+    working = types.COMPUTE_64F if is_double(dtype) else types.COMPUTE_32F
+    alpha, beta = bound.scalars(dtype, call.scalars)
+    swapped, m, n, k, items, first, second, result = plan
+    if swapped:
+        a, b = b, a
+
+    flags = [TRANSPOSE if factor.transposed else PLAIN for factor in (first, second)]
+    left, right = (a.base, stored, first.ld), (b.base, stored, second.ld)
+    output = target.base, stored, result.ld
+    start, end = (bound.blas, *flags, m, n, k, alpha), (working, _DEFAULT_ALGORITHM)
+    if items == 1:
+        cublas.gemm_ex(*start, *left, *right, beta, *output, *end)
+    else:
+        cublas.gemm_strided_batched_ex(
+            *start, *left, first.step, *right, second.step, beta, *output, result.step, items, *end
+        )
+
+
+def _expressible(call: Call, stack: Stack) -> Stack:
+    if is_expressible(stack.view):
+        return stack
+    # Items that only repeat one matrix need no copies of their own: a stride of 0 says it.
+    source = distinct(stack) if stack.view.distinct.items == 1 else stack
+    return repeated(call.copy(source, allocate(row_major(*source.view[:2]))), stack.view.batch)
+
+
+def _long(call: Call, stack: Stack) -> Stack:
+    joined = side_by_side(stack.view)
+    if joined:
+        return stack.seen_as(joined)
+    dtype, (items, m, k) = stack.view[:2]
+    return _long(call, call.copy(stack, allocate(strided(dtype, (items, m, k), (k, items * k, 1)))))
+
+
+def _forwards(call: Call, vector: Stack) -> Stack:
+    """cuBLAS promises nothing for an increment that is not positive."""
+    return vector if vector.view.strides[0] > 0 or vector.view.rows == 1 else call.packed(vector)

@@ -1,0 +1,115 @@
+"""QR on cuBLAS (geqrfBatched, gelsBatched) and cuSOLVER (geqrf, orgqr, ormqr).
+
+The batched routines square entries without scaling, so every column is equilibrated first.
+"""
+
+from harness.accelerated.cuda.device import Stack, allocate
+from harness.accelerated.cuda.library.bindings import (
+    ADJOINT,
+    PLAIN,
+    TRANSPOSE,
+    blas,
+    cublas,
+    each_item,
+    handles,
+    solver,
+)
+from harness.accelerated.cuda.library.staging import Call, Scaling, Status
+from harness.accelerated.cuda.library.triangular import substitute
+from harness.accelerated.cuda.planning.launch import Flag
+from harness.accelerated.cuda.planning.views import ITEMSIZE, column_major
+
+
+def geqrf(call: Call, a: Stack, qr: Stack, tau: Stack) -> None:
+    work, (_, marks) = call.factorable(a)
+    exponents = call.equilibrate(work)
+    taus = _factor(call, work)
+    call.deliver(work, qr, Status(marks=marks), Flag.SCALE_UPPER, Scaling(up=exponents))
+    call.deliver(taus, tau, Status(marks=marks))
+
+
+def householder_product(call: Call, qr: Stack, tau: Stack, q: Stack) -> None:
+    dtype, (m, n), k = qr.view.dtype, qr.view.shape[-2:], tau.view.rows
+    work, taus = call.packed(qr), call.packed(tau)
+    handle = handles(call.context).solver
+    size = solver("orgqr_buffer_size", dtype)(handle, m, n, k, work.base, m, taus.base)
+    items = each_item(call.context, [work, taus], size * ITEMSIZE[dtype])
+    for lane, workspace, unwanted, (matrix, scalars) in items:
+        solver("orgqr", dtype)(lane.solver, m, n, k, matrix, m, scalars, workspace, size, unwanted)
+    call.deliver(work, q)
+
+
+def lstsq(call: Call, a: Stack, b: Stack, x: Stack) -> None:
+    if a.view.rows < a.view.columns:
+        _minimum_norm(call, a, b, x)
+        return
+    work, status = call.factorable(a)
+    assert status.codes
+    sides = call.packed(b)
+    scaling = Scaling(up=call.equilibrate(sides), down=call.equilibrate(work).transposed)
+    solution = _top(sides, a.view.columns)
+    if call.batched:
+        _gels_batched(call, work, sides, status.codes)
+    else:
+        _reflect(call, work, _factor(call, work), sides, adjoint=True)
+        substitute(call, _top(work, a.view.columns), solution, upper=True)
+    call.find_zero_on_diagonal(work, status.codes)
+    call.deliver(solution, x, status, scaling=scaling)
+
+
+def _minimum_norm(call: Call, a: Stack, b: Stack, x: Stack) -> None:
+    """With aᴴ = Q·R, x = Q·R⁻ᴴ·b."""
+    m = a.view.rows
+    work, status = call.factorable(a.transposed, Flag.ADJOINT)
+    assert status.codes
+    scaling = Scaling(down=call.equilibrate(work).transposed)
+    taus = _factor(call, work)
+    call.find_zero_on_diagonal(work, status.codes)
+
+    sides = call.context.clear(allocate(column_major(*x.view[:2])))
+    call.copy(b, _top(sides, m), scaling=scaling)
+    substitute(call, _top(work, m), _top(sides, m), upper=True, adjoint=True)
+    _reflect(call, work, taus, sides, adjoint=False)
+    call.deliver(sides, x, status)
+
+
+def _top(stack: Stack, rows: int) -> Stack:
+    return stack.seen_as(stack.view.first_rows(rows))
+
+
+def _factor(call: Call, work: Stack) -> Stack:
+    """Factor in place, and return tau."""
+    dtype, (m, n), bound = work.view.dtype, work.view.shape[-2:], handles(call.context)
+    taus = allocate(column_major(dtype, (*work.view.batch, min(m, n), 1)))
+    if call.batched:
+        matrices, vectors = call.addresses(work), call.addresses(taus)
+        routine = blas("geqrf_batched", dtype)
+        routine(bound.blas, m, n, matrices.base, m, vectors.base, bound.host_info, work.view.items)
+    else:
+        size = solver("geqrf_buffer_size", dtype)(bound.solver, m, n, work.base, m)
+        items = each_item(call.context, [work, taus], size * ITEMSIZE[dtype])
+        for lane, workspace, unwanted, (matrix, tau) in items:
+            solver("geqrf", dtype)(lane.solver, m, n, matrix, m, tau, workspace, size, unwanted)
+    return taus
+
+
+def _reflect(call: Call, work: Stack, taus: Stack, sides: Stack, *, adjoint: bool) -> None:
+    """Overwrite `sides` by Q·sides or Qᴴ·sides."""
+    dtype, (m, k) = work.view.dtype, work.view.shape[-2:]
+    flag = PLAIN if not adjoint else ADJOINT if dtype.startswith("complex") else TRANSPOSE
+    problem = cublas.SideMode.LEFT, flag, m, sides.view.columns, k
+    size = solver("ormqr_buffer_size", dtype)(
+        handles(call.context).solver, *problem, work.base, m, taus.base, sides.base, m
+    )
+    items = each_item(call.context, [work, taus, sides], size * ITEMSIZE[dtype])
+    for lane, workspace, unwanted, (matrix, tau, side) in items:
+        arrays = matrix, m, tau, side, m
+        solver("ormqr", dtype)(lane.solver, *problem, *arrays, workspace, size, unwanted)
+
+
+def _gels_batched(call: Call, work: Stack, sides: Stack, codes: Stack) -> None:
+    (m, n), bound = work.view.shape[-2:], handles(call.context)
+    matrices, vectors = call.addresses(work), call.addresses(sides)
+    problem, arrays = (PLAIN, m, n, sides.view.columns), (matrices.base, m, vectors.base, m)
+    routine = blas("gels_batched", work.view.dtype)
+    routine(bound.blas, *problem, *arrays, bound.host_info, codes.base, work.view.items)

@@ -1,0 +1,148 @@
+"""Gets operands into the form that the library routines need, and results back out of it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness.accelerated.cuda.device import (
+    NO_REPORT,
+    NO_SCALARS,
+    Context,
+    Report,
+    Scalars,
+    Stack,
+    allocate,
+)
+from harness.accelerated.cuda.planning.helpers import plan_copy, plan_helper
+from harness.accelerated.cuda.planning.launch import Flag, Kernel, Sizes
+from harness.accelerated.cuda.planning.views import ITEMSIZE, View, column_major, row_major
+from harness.contract.dtypes import Shape
+
+
+class Status(NamedTuple):
+    """What became of each item. One with a code or a mark is delivered as NaN."""
+
+    codes: Stack | None = None
+    marks: Stack | None = None  # the input held NaN, and the library worked on zeros instead
+
+
+class Scaling(NamedTuple):
+    """Powers of two by which a copy multiplies and divides."""
+
+    up: Stack | None = None
+    down: Stack | None = None
+
+
+ALL_WELL, UNSCALED = Status(), Scaling()
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call on a library path."""
+
+    context: Context
+    batched: bool = False
+    options: Flag = Flag.NONE
+    scalars: Scalars = NO_SCALARS
+    report: Report = NO_REPORT
+
+    @property
+    def upper(self) -> bool:
+        return Flag.UPPER in self.options
+
+    def copy(
+        self,
+        source: Stack | None,
+        target: Stack,
+        flags: Flag = Flag.NONE,
+        status: Status = ALL_WELL,
+        scaling: Scaling = UNSCALED,
+        report: Report = NO_REPORT,
+    ) -> Stack:
+        """Fill `target`, and return it. kernels/copy.cu describes the flags."""
+        stacks = (source, target, *status, *scaling)
+        launch = plan_copy(_views(stacks), target.view, flags)
+        self.context.launch(launch, _bases(stacks), self.scalars, report)
+        return target
+
+    def deliver(
+        self,
+        source: Stack,
+        result: Stack,
+        status: Status = ALL_WELL,
+        flags: Flag = Flag.NONE,
+        scaling: Scaling = UNSCALED,
+    ) -> None:
+        """Copy to a result, and report every item's status."""
+        self.copy(source, result, flags, status, scaling, self.report)
+
+    def packed(self, source: Stack, flags: Flag = Flag.NONE) -> Stack:
+        """A column-major copy, for a routine to overwrite."""
+        return self.copy(source, allocate(column_major(*source.view[:2])), flags)
+
+    def factorable(self, source: Stack, flags: Flag = Flag.NONE) -> tuple[Stack, Status]:
+        """A column-major copy without NaN, and room for the status codes of its factorization."""
+        view = source.view
+        status = Status(integers(view.batch), self.context.clear(integers(view.batch)))
+        work = allocate(column_major(view.dtype, view.shape))
+        return self.copy(source, work, flags | Flag.MARK_NAN, Status(marks=status.marks)), status
+
+    def readable(self, source: Stack) -> Stack:
+        """The stack itself if it is column-major, or else such a copy of its distinct items."""
+        if source.view.leading_dimension:
+            return source
+        return repeated(self.packed(distinct(source)), source.view.batch)
+
+    def addresses(self, stack: Stack) -> Stack:
+        """The device array of pointers that a batched routine takes."""
+        table = integers(stack.view.batch, dtype="int64")
+        self._helper(Kernel("addresses"), (stack, table), Sizes(k=ITEMSIZE[stack.view.dtype]))
+        return table
+
+    def equilibrate(self, work: Stack) -> Stack:
+        """Scale each column close to 1 in place. Returns the exponents removed, as one row."""
+        view = work.view
+        exponents = integers((*view.batch, view.columns))
+        strides = (*view.transposed.strides, 0)
+        columns = work.seen_as(View(view.dtype, (*exponents.view.batch, view.rows, 1), strides))
+        self._helper(Kernel("equilibrate", view.dtype), (columns, exponents), Sizes(m=view.rows))
+        return exponents.seen_as(row_major("int32", (*view.batch, 1, view.columns)))
+
+    def find_zero_on_diagonal(self, work: Stack, codes: Stack) -> None:
+        self._helper(
+            Kernel("find_zero", work.view.dtype), (work, codes), Sizes(n=work.view.columns)
+        )
+
+    def checked_pivots(self, given: Stack, flags: Flag = Flag.NONE) -> tuple[Stack, Status]:
+        """A packed copy of the caller's pivots that is safe to use, and which were not valid."""
+        batch, n = given.view.batch, given.view.rows
+        pivots = integers(batch, n, "int64" if Flag.WIDE in flags else "int32")
+        codes = integers(batch)
+        sizes = Sizes(n=n, flags=flags | Flag.SOLVE)
+        self._helper(Kernel("copy_pivots"), (given, pivots, codes), sizes)
+        return pivots, Status(codes)
+
+    def deliver_pivots(self, source: Stack, result: Stack, status: Status) -> None:
+        self._helper(Kernel("copy_pivots"), (source, result, *status), Sizes(n=source.view.rows))
+
+    def _helper(self, kernel: Kernel, stacks: tuple[Stack | None, ...], sizes: Sizes) -> None:
+        self.context.launch(plan_helper(kernel, _views(stacks), sizes), _bases(stacks))
+
+
+def integers(batch: Shape, count: int = 1, dtype: str = "int32") -> Stack:
+    return allocate(row_major(dtype, (*batch, count, 1)))
+
+
+def distinct(stack: Stack) -> Stack:
+    return stack.seen_as(stack.view.distinct)
+
+
+def repeated(stack: Stack, batch: Shape) -> Stack:
+    return stack.seen_as(stack.view.broadcast_to((*batch, *stack.view.shape[-2:])))
+
+
+def _views(stacks: tuple[Stack | None, ...]) -> tuple[View | None, ...]:
+    return tuple(stack.view if stack else None for stack in stacks)
+
+
+def _bases(stacks: tuple[Stack | None, ...]) -> list[int]:
+    return [stack.base if stack else 0 for stack in stacks]

@@ -1,0 +1,47 @@
+"""Triangular solves on cuBLAS: trsm and trsmBatched."""
+
+from harness.accelerated.cuda.device import NO_SCALARS, Stack
+from harness.accelerated.cuda.library.bindings import (
+    ADJOINT,
+    PLAIN,
+    TRANSPOSE,
+    blas,
+    cublas,
+    each_item,
+    handles,
+    triangle,
+)
+from harness.accelerated.cuda.library.staging import Call
+from harness.accelerated.cuda.planning.launch import Flag
+
+
+def solve_triangular(call: Call, a: Stack, b: Stack, x: Stack) -> None:
+    work = call.packed(b)
+    substitute(call, a, work, upper=call.upper, unit=Flag.UNIT_DIAGONAL in call.options)
+    call.deliver(work, x)
+
+
+def substitute(
+    call: Call, a: Stack, x: Stack, *, upper: bool, adjoint: bool = False, unit: bool = False
+) -> None:
+    """Overwrite the column-major x by a⁻¹·x or a⁻ᴴ·x, reading one triangle of a."""
+    dtype = a.view.dtype
+    operation = ADJOINT if adjoint else PLAIN
+    # A row-major matrix is its own transpose in column-major order. No flag conjugates alone.
+    row_major = not a.view.leading_dimension and a.view.transposed.leading_dimension
+    if row_major and not (adjoint and dtype.startswith("complex")):
+        a, upper, operation = a.transposed, not upper, PLAIN if adjoint else TRANSPOSE
+    a = call.readable(a)
+
+    diagonal = cublas.DiagType.UNIT if unit else cublas.DiagType.NON_UNIT
+    problem = cublas.SideMode.LEFT, triangle(upper), operation, diagonal, *x.view.shape[-2:]
+    lda, ldx = a.view.leading_dimension, x.view.leading_dimension
+    one, _ = handles(call.context).scalars(dtype, NO_SCALARS)
+    if call.batched:
+        matrices, sides, handle = call.addresses(a), call.addresses(x), handles(call.context).blas
+        blas("trsm_batched", dtype)(
+            handle, *problem, one, matrices.base, lda, sides.base, ldx, x.view.items
+        )
+    else:
+        for lane, _, _, (matrix, side) in each_item(call.context, [a, x]):
+            blas("trsm", dtype)(lane.blas, *problem, one, matrix, lda, side, ldx)

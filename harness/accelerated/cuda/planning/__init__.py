@@ -1,0 +1,1 @@
+"""What the CUDA code decides, as pure functions of shapes, strides, types and options."""

@@ -1,0 +1,118 @@
+"""Everything about a call that follows from shapes, strides, types and options."""
+
+from typing import NamedTuple
+
+from harness.accelerated.cuda.planning import dispatch, fused
+from harness.accelerated.cuda.planning.launch import Flag, Launch, Limits
+from harness.accelerated.cuda.planning.views import (
+    View,
+    as_stack,
+    row_major,
+    strided,
+    with_unit_axes,
+)
+from harness.contract import arguments
+from harness.contract.dtypes import DType, Shape
+from harness.contract.shapes import Problem, resolve
+from harness.contract.signatures import SIGNATURES
+
+Description = tuple[Shape, Shape, DType]  # an array's shape, byte strides and type
+
+# Forcing one call per matrix on a large batch would take minutes and show nothing new.
+MOST_FORCED_LOOPS = 256
+
+
+class Plan(NamedTuple):
+    problem: Problem
+    results: tuple[tuple[Shape, DType], ...]
+    views: tuple[View, ...]  # of the operands that are read, then of the results
+    path: str  # fused, batched, looped, or empty if there is no arithmetic to do
+    launch: Launch | None  # for the fused path
+    skipped: int  # leading operands that are not read: c, when beta is 0
+    can_fail: bool
+
+
+def plan_call(
+    op: str,
+    operands: tuple[Description, ...],
+    out: Description | None,
+    options: Flag,
+    forced: str | None,
+    limits: Limits,
+) -> Plan:
+    """Check a call against the contract, and decide how to carry it out."""
+    signature = SIGNATURES[op]
+    dtype = arguments.common_dtype(op, [operand[2] for operand in operands])
+    problem = resolve(op, tuple(operand[0] for operand in operands))
+    results = tuple(zip(problem.results, arguments.result_dtypes(op, dtype), strict=True))
+    if out:
+        arguments.check_out(problem, dtype, *out)
+
+    arrays = [_view(op, *out)] if out else [row_major(t.name, shape) for shape, t in results]
+    result_views = [
+        as_stack(with_unit_axes(array, problem.batch + core), problem.batch, core)
+        for array, core in zip(arrays, problem.result_cores, strict=True)
+    ]
+    named = zip(signature.operands, operands, problem.cores, strict=True)
+    views = [_operand(problem, name, _view(op, *operand), core) for name, operand, core in named]
+    skipped = int("c" in signature.operands and Flag.ADDEND not in options)
+    stacks = (*views[skipped:], *result_views)
+
+    if problem.is_empty:
+        path, launch = "empty", None
+    elif signature.is_product:
+        path, launch = _product_path(problem, stacks, forced)
+    else:
+        path, launch = _solver_path(problem, stacks, options, forced, limits)
+    can_fail = path != "empty" and (bool(signature.failure) or "pivots" in signature.operands)
+    return Plan(problem, results, stacks, path, launch, skipped, can_fail)
+
+
+def _view(op: str, shape: Shape, strides: Shape, dtype: DType) -> View:
+    if any(step % dtype.itemsize for step, size in zip(strides, shape, strict=True) if size > 1):
+        raise ValueError(
+            f"{op}: strides must be whole elements of {dtype}; received byte strides {strides}"
+        )
+    return strided(dtype.name, shape, [step // dtype.itemsize for step in strides])
+
+
+def _operand(problem: Problem, name: str, array: View, core: Shape) -> View:
+    if name != "c" and len(array.shape) < len(core):
+        array = with_unit_axes(array, core)
+    return as_stack(array, problem.batch, core)
+
+
+def _product_path(
+    problem: Problem, views: tuple[View, ...], forced: str | None
+) -> tuple[str, Launch | None]:
+    op, (a, b, result) = problem.op, views[-3:]
+    if op not in ("addbmm", "dot", "vdot") and forced in (None, "fused"):
+        launch = fused.plan_product(views)
+        if launch:
+            return "fused", launch
+    if forced == "fused":
+        raise NotImplementedError(f"{op}: no fused kernel takes this type and size")
+    if op not in ("dot", "vdot"):
+        inner = a.columns * (a.items if op == "addbmm" else 1)
+        arguments.check_int32(op, (a.rows, b.columns, inner, result.items), "cuBLAS")
+    return "batched", None
+
+
+def _solver_path(
+    problem: Problem, views: tuple[View, ...], options: Flag, forced: str | None, limits: Limits
+) -> tuple[str, Launch | None]:
+    op, a = problem.op, views[0]
+    needs_own_kernel = Flag.HERMITIAN in options and a.dtype.startswith("complex")
+    for path in dispatch.paths(op, a, needs_own_kernel, forced):
+        if path == "fused":
+            launch = fused.plan_solver(op, views, options, limits)
+            if launch:
+                return path, launch
+        elif not (forced and path == "looped" and a.items > MOST_FORCED_LOOPS):
+            arguments.check_int32(op, (a.items, *sum(problem.cores, ())), "cuSOLVER")
+            return path, None
+    if forced:
+        raise NotImplementedError(f"{op}: the {forced} path does not take this size and options")
+    raise ValueError(
+        f"{op}: the Hermitian kernel indexes a matrix with 32 bits; received order {a.rows}"
+    )

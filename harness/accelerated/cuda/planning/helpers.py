@@ -1,0 +1,47 @@
+"""Launches of the small kernels that surround the library routines."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from harness.accelerated.cuda.planning.launch import (
+    Flag,
+    Kernel,
+    Launch,
+    Sizes,
+    ceil_div,
+    plan_launch,
+)
+from harness.accelerated.cuda.planning.views import View
+from harness.contract.dtypes import DTYPES, LAPACK_DTYPES
+
+_COPY_THREADS, _COPY_SLOTS_LOG2 = 256, 10
+_HELPER_THREADS = 128
+_ITEMS_PER_BLOCK = {"equilibrate": 4, "find_zero": 4, "copy_pivots": 4, "addresses": 128}
+
+
+def instances() -> Iterator[Kernel]:
+    yield from (Kernel("copy", dtype) for dtype in DTYPES)
+    yield from (Kernel(name, t) for name in ("equilibrate", "find_zero") for t in LAPACK_DTYPES)
+    yield from (Kernel("copy_pivots"), Kernel("addresses"))
+
+
+@lru_cache(maxsize=4096)
+def plan_copy(views: tuple[View | None, ...], target: View, flags: Flag) -> Launch:
+    """`views` are the kernel's arrays, `target` among them. They broadcast to its shape."""
+    m, n = target.rows, target.columns
+    rows, columns = (m - 1).bit_length(), (n - 1).bit_length()
+    while rows + columns > _COPY_SLOTS_LOG2:
+        rows, columns = (rows - 1, columns) if rows > columns else (rows, columns - 1)
+    groups = ceil_div(target.items, 1 << (_COPY_SLOTS_LOG2 - rows - columns))
+    blocks = groups * ceil_div(m, 1 << rows) * ceil_div(n, 1 << columns)
+    sizes = Sizes(m, n, flags=flags, tile_rows=rows, tile_columns=columns)
+    full = [view and view.broadcast_to(target.shape) for view in views]
+    return plan_launch(Kernel("copy", target.dtype), full, sizes, (blocks, 1), _COPY_THREADS)
+
+
+@lru_cache(maxsize=4096)
+def plan_helper(kernel: Kernel, views: tuple[View | None, ...], sizes: Sizes) -> Launch:
+    """For a kernel that gives each item a warp or a thread."""
+    items = next(view.items for view in views if view)
+    blocks = ceil_div(items, _ITEMS_PER_BLOCK[kernel.name])
+    return plan_launch(kernel, views, sizes, (blocks, 1), _HELPER_THREADS)

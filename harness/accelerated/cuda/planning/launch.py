@@ -1,0 +1,113 @@
+"""A kernel launch as plain data, and its argument as kernels/arguments.cuh declares it."""
+
+import enum
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.accelerated.cuda.planning.views import View, merge_batches
+
+ARRAYS = 6
+FEW_DIMS, MANY_DIMS = 4, 32  # instances for many batch dimensions are compiled only on demand
+
+# What changes from call to call: the arrays, info, failed, the workspace, alpha and beta.
+VARIABLE_PART = struct.Struct(f"{ARRAYS + 3}Q4d")
+
+
+class Flag(enum.IntFlag):
+    """Options of the kernels. Each is defined as a macro for the compiler."""
+
+    NONE = 0
+    UPPER = enum.auto()
+    LOWER = enum.auto()
+    UNIT_DIAGONAL = enum.auto()
+    HERMITIAN = enum.auto()
+    ADJOINT = enum.auto()
+    ADDEND = enum.auto()
+    PIVOTED = enum.auto()
+    PAIRS = enum.auto()
+    SOLVE = enum.auto()
+    INVERT = enum.auto()
+    MULTIPLY_OUT = enum.auto()
+    MARK_NAN = enum.auto()
+    SCALE_UPPER = enum.auto()
+    WIDE = enum.auto()
+
+    def when(self, condition: object) -> "Flag":
+        return self if condition else Flag.NONE
+
+
+class Kernel(NamedTuple):
+    """One compiled instance of kernels/<name>.cu."""
+
+    name: str
+    dtype: str = "float32"
+    bucket: int = 0  # the largest size that a rows_ kernel holds
+    scope: str = ""  # of a team_ kernel: IN_WARP, IN_BLOCK or IN_GLOBAL
+    dims: int = FEW_DIMS
+
+
+class Sizes(NamedTuple):
+    """The argument's trailing numbers, in its order."""
+
+    m: int = 0
+    n: int = 0
+    k: int = 0
+    flags: Flag = Flag.NONE
+    team: int = 0
+    width: int = 0
+    ld: int = 0
+    chunk: int = 0
+    chunk_width: int = 0
+    chunk_ld: int = 0
+    area: int = 0
+    tile_rows: int = 0
+    tile_columns: int = 0
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    grid: tuple[int, int]
+    threads: int
+    fixed_part: bytes
+    shared_bytes: int = 0
+    workspace_bytes: int = 0
+
+
+class Limits(NamedTuple):
+    """What planning needs to know about a device."""
+
+    multiprocessors: int
+    shared_bytes: int  # the most that one block may ask for
+
+
+def plan_launch(
+    kernel: Kernel,
+    views: Sequence[View | None],
+    sizes: Sizes,
+    grid: tuple[int, int],
+    threads: int,
+) -> Launch:
+    """Describe `views`, which share one batch shape, to a kernel. None is an absent array."""
+    present = [view for view in views if view]
+    batch, strides = merge_batches(present)
+    dims = FEW_DIMS if len(batch) <= FEW_DIMS else MANY_DIMS
+    padding = [0] * (dims - len(batch))
+
+    numbers = [present[0].items, *reversed(batch), *padding]
+    for view in [*views, *[None] * (ARRAYS - len(views))]:
+        if view:
+            numbers += [view.offset, *view.strides[-2:], *reversed(strides.pop(0)), *padding]
+        else:
+            numbers += [0] * (3 + dims)
+    # The closing 0q pads to the alignment of the C struct.
+    fixed = struct.pack(f"{len(numbers) + 3}q11i0q", *numbers, *sizes[:3], len(batch), *sizes[3:])
+    return Launch(kernel._replace(dims=dims), grid, threads, fixed)
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 0).bit_length()

@@ -1,0 +1,30 @@
+"""`harness compile`: build the CUDA kernels ahead of their first use."""
+
+import os
+from typing import Annotated
+
+from typer import Option
+
+from harness.cli.console import say
+
+
+def compile_kernels(
+    jobs: Annotated[
+        int | None,
+        Option("--jobs", metavar="N", min=1, help="Compilers at once. Default: one per core."),
+    ] = None,
+) -> None:
+    """Compile the cuda backend's kernels for this machine's GPUs, so that no first call has to."""
+    from harness.accelerated import cuda
+    from harness.accelerated.cuda import ahead, compiler
+    from harness.cli.progress import progress
+
+    cuda.require()
+    from harness.accelerated.cuda.device import architectures
+
+    total = len(ahead.instances())
+    for architecture in architectures():
+        with progress(f"Compiling for sm_{architecture}", total) as advance:
+            for _ in ahead.compile_all(architecture, jobs or os.cpu_count() or 1):
+                advance()
+        say(f"{total} kernels for sm_{architecture} are in {compiler.cache_folder()}")
