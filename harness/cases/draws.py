@@ -33,14 +33,14 @@ class Draws:
     def units(self, *shape: int) -> Array:
         """±1, or ±i too: a pivot search that forgets the sign or a part misses some of them."""
         units = np.array([1, -1, 1j, -1j] if self.is_complex else [1.0, -1.0])
-        return units[self.rng.integers(len(units), size=shape)]
+        return np.asarray(units[self.rng.integers(len(units), size=shape)])
 
     def sizable(self, *shape: int) -> Array:
         """Of any sign or phase, and of modulus between 1 and 2."""
         modulus = self.rng.uniform(1, 2, shape)
         if not self.is_complex:
             return modulus * self.signs(*shape)
-        return modulus * np.exp(1j * self.rng.uniform(0, 2 * np.pi, shape))
+        return np.asarray(modulus * np.exp(1j * self.rng.uniform(0, 2 * np.pi, shape)))
 
     def grades(self, spread: float, count: int, n: int) -> Array:
         """Powers of two in random order, centred on 1, whose extremes differ by `spread`."""

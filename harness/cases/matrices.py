@@ -157,7 +157,7 @@ ANY_RANK: dict[str, Family] = {
 
 def _triangle_of(level: str, draws: Draws, count: int, m: int, n: int) -> Array:
     """A random triangle would be nearly singular; that of a QR keeps the matrix's condition."""
-    r = np.linalg.qr(_conditioned(level, draws, count, m, n), mode="r")
+    r = np.asarray(np.linalg.qr(_conditioned(level, draws, count, m, n), mode="r"))
     return np.asarray(adjoint(r) * draws.sizable(count, 1, n))
 
 

@@ -2,6 +2,7 @@
 
 from harness.verify.properties.arguments import Arguments
 from harness.verify.properties.base import Property
+from harness.verify.properties.corpus import Corpus
 from harness.verify.properties.failures import Failures
 from harness.verify.properties.layouts import Layouts, Out, Overlap
 from harness.verify.properties.non_finite import Propagation, Unread
@@ -32,5 +33,6 @@ PROPERTIES: dict[str, Property] = {
         Edges,
         Overlap,
         Arguments,
+        Corpus,
     )
 }

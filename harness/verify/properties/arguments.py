@@ -13,7 +13,7 @@ from harness.cases.recipe import Recipe
 from harness.cases.stations import shaped
 from harness.cases.support import Support
 from harness.verify.properties.base import Property
-from harness.verify.properties.checks import call, describe, misconduct
+from harness.verify.properties.checks import call, describe, misconduct, softened
 from harness.verify.properties.outcome import Outcome
 
 
@@ -53,8 +53,8 @@ class Arguments(Property):
         wrong_call = f"a wrong call ({recipe.mistake}, with shapes {shapes})"
         if error is None:
             message = f"{recipe.op} answered {wrong_call}; expected an exception"
-            status = "fail" if own else "warning"
-            return Outcome(status, "accepted-wrong-arguments", message, "a check is missing")
+            accepted = Outcome("fail", "accepted-wrong-arguments", message, "a check is missing")
+            return accepted if own else softened(accepted)
         wanted = TypeError if recipe.mistake in OF_TYPE else ValueError
         if own and not (isinstance(error, wanted) and recipe.op in str(error)):
             message = (

@@ -1,6 +1,9 @@
 """The likely cause of a wrong result, from what a case still needs once it has been shrunk."""
 
+from dataclasses import replace
+
 from harness.cases.recipe import Recipe
+from harness.verify.properties.outcome import Outcome
 
 # The first trait that matches, by prefix, decides: rarer traits come first.
 _BY_TRAIT = {
@@ -32,7 +35,14 @@ _BY_TRAIT = {
 }
 
 
-def likely_cause(recipe: Recipe) -> str:
+def explained(recipe: Recipe, outcome: Outcome) -> Outcome:
+    """The outcome of a shrunk case, with a likely cause if its check could not name one."""
+    if outcome.cause or outcome.kind not in ("wrong-value", "wrong-shape", "raised"):
+        return outcome
+    return replace(outcome, cause=_likely_cause(recipe))
+
+
+def _likely_cause(recipe: Recipe) -> str:
     traits = recipe.traits
     for prefix, cause in _BY_TRAIT.items():
         if any(trait.startswith(prefix) for trait in traits):

@@ -8,7 +8,6 @@ from harness.cases.case import Case
 from harness.contract.dtypes import Array
 from harness.operations.measure import measure
 from harness.operations.verdict import Verdict
-from harness.verify.properties.causes import likely_cause
 from harness.verify.properties.exact import inexact, is_exact
 from harness.verify.properties.memory import damage
 from harness.verify.properties.outcome import Outcome
@@ -63,7 +62,7 @@ def misconduct(case: Case, reply: Reply) -> Outcome | None:
 
 def raised(case: Case, error: Exception) -> Outcome:
     message = f"{case.recipe.op} raised {describe(error)}, though the call is valid"
-    return Outcome("fail", "raised", message, likely_cause(case.recipe))
+    return Outcome("fail", "raised", message)
 
 
 def describe(error: Exception) -> str:
@@ -83,4 +82,4 @@ def _summary(error: Exception) -> str:
 def _wrong(case: Case, verdict: Verdict) -> Outcome:
     kind, cause = _KINDS.get(verdict.kind, "wrong-value"), verdict.cause
     message = str(replace(verdict, cause=None))
-    return Outcome("fail", kind, message, cause or likely_cause(case.recipe), verdict.ratio)
+    return Outcome("fail", kind, message, cause or "", verdict.ratio)

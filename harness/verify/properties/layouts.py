@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle, product
+from typing import TypeAlias
 
 from msgspec.structs import replace
 
@@ -18,14 +19,16 @@ from harness.verify.properties.base import Property
 from harness.verify.properties.checks import call_and_judge, softened
 from harness.verify.properties.outcome import Outcome
 
-_SINGLE = [(feature,) for feature in NEAR_FEATURES]
+_Layouts: TypeAlias = list[tuple[str, ...]]
+
+_SINGLE: _Layouts = [(feature,) for feature in NEAR_FEATURES]
 # A transposed operand goes to BLAS by a flag, and then has a leading dimension of its own.
-_TRANSPOSED = [
+_TRANSPOSED: _Layouts = [
     ("column-major", feature)
     for feature in ("padded", "padded-batch", "stepped", "offset", "conjugated", "negative-rows")
 ]
 # Those that a fast path is likely to accept, and then get wrong.
-_TEMPTING = [
+_TEMPTING: _Layouts = [
     ("column-major",),
     ("offset",),
     ("padded",),
@@ -72,7 +75,7 @@ class Layouts(Property):
         return choose.layouts(choose.values(recipe))
 
 
-def _each_operand(site: Recipe, layouts: list[tuple[str, ...]]) -> Iterator[Recipe]:
+def _each_operand(site: Recipe, layouts: _Layouts) -> Iterator[Recipe]:
     """One operand at a time, since two faults in reading strides can cancel."""
     for role, layout in product(site.cast.roles, layouts):
         yield replace(site, forms=(Form(role.name, layout),))
