@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.compare import configured_thresholds
 from harness.cli.console import say
 
 
@@ -26,7 +27,7 @@ def report(
 
     history = oldest_first([read_run(folder) for folder in runs])
     latest = history[-1]
-    page = write_report(history, out or latest.path or runs[-1])
+    page = write_report(history, out or latest.path or runs[-1], configured_thresholds([]))
     verdict = headline(latest)
     say(" ".join([f"{latest.name}: {verdict.word}.", *verdict.reasons]))
     say(f"Report: {page}")

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.records.comparison import Thresholds
 from harness.records.files import write_atomically
 from harness.records.folder import Run
 
 
-def write_report(runs: Sequence[Run], out: Path) -> Path:
+def write_report(runs: Sequence[Run], out: Path, thresholds: Thresholds | None = None) -> Path:
     """Report on the latest of `runs`, with the others as its history. Returns report.html."""
     # pandas and matplotlib take a second to load, which `harness compare` need not wait for.
     from harness.report.html import report_html
@@ -16,7 +17,7 @@ def write_report(runs: Sequence[Run], out: Path) -> Path:
     from harness.report.spreadsheets import bench_csv, verify_csv
     from harness.report.story import tell
 
-    story = tell(runs)
+    story = tell(runs, thresholds or Thresholds())
     files = {
         "report.html": report_html(story),
         "report.md": report_markdown(story),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from harness.records.compare import compare
+from harness.records.comparison import Thresholds
 from harness.records.folder import Run
 from harness.records.known import stale
 from harness.records.model import BenchResult, Environment, Known, Status, VerifyResult
@@ -62,7 +63,7 @@ class Story:
         return list(dict.fromkeys(verified + [result.backend for result in self.benchmarks]))
 
 
-def tell(runs: Sequence[Run]) -> Story:
+def tell(runs: Sequence[Run], thresholds: Thresholds) -> Story:
     history = oldest_first(runs)
     run = history[-1]
     results = run.verify.results if run.verify else []
@@ -75,5 +76,5 @@ def tell(runs: Sequence[Run]) -> Story:
         faults=faults(results),
         timings=timings,
         speedups=speedups(timings),
-        changes=Changes(compare(history[-2], run)) if len(history) > 1 else None,
+        changes=Changes(compare(history[-2], run, thresholds)) if len(history) > 1 else None,
     )

@@ -70,7 +70,7 @@ def speedups(table: pd.DataFrame) -> list[Speedup]:
         reference_us = own.join(reference.rename("reference"), on=CASE)["reference"]
         rivals = {"the best peer": own["speedup"], "the reference": reference_us / own["call_us"]}
         for rival, factors in rivals.items():
-            cases = own[CASE].assign(factor=factors).dropna()
+            cases = own[CASE].assign(factor=factors)[factors > 0]
             if len(cases):
                 found.append(Speedup(str(backend), rival, cases))
     return found
