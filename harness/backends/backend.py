@@ -133,9 +133,9 @@ class Backend:
             target = {} if out is None else {"out": placed.views[-1]}
             try:
                 keywords = self.keywords(op, {**options, **target})
-                with self._conditions(_result_sizes(op, operands) if dirty else None):
+                with self._conditions(allocation_sizes(op, operands) if dirty else None):
                     returned = function(*views, **keywords)
-                reply = Reply(self._fetch(op, returned), None, (), returned is target.get("out"))
+                reply = Reply(self.fetch(op, returned), None, (), returned is target.get("out"))
             except Exception as error:
                 if is_out_of_memory(error):
                     raise
@@ -165,10 +165,12 @@ class Backend:
                 raise DeviceFault(f"the CUDA context is unusable: {summary}") from None
             raise
 
-    def _fetch(self, op: str, returned: object) -> tuple[Array, ...]:
+    def fetch(self, op: str, returned: object) -> tuple[Array, ...]:
+        """What `op` returned, on the host. Raises WrongReturnError if it is not its results."""
         wanted = SIGNATURES[op].results
-        several = len(wanted) > 1 and isinstance(returned, tuple | list)
-        results: tuple[Any, ...] = tuple(returned) if several else (returned,)  # type: ignore[arg-type]
+        results = [returned]
+        if len(wanted) > 1 and isinstance(returned, tuple | list):
+            results = list(returned)
         if len(results) != len(wanted) or not all(map(self.library.owns, results)):
             one = f"a {self.library.package} array"
             expected = one if len(wanted) == 1 else f"({', '.join(wanted)}), each {one}"
@@ -210,7 +212,7 @@ def _load_own(name: str) -> Backend:
     return replace(backend, _supports=supports)
 
 
-def _result_sizes(op: str, operands: tuple[Operand, ...]) -> list[int]:
+def allocation_sizes(op: str, operands: tuple[Operand, ...]) -> list[int]:
     """The bytes that the results, and copies of the operands, would be allocated in."""
     shapes = tuple(operand.shape for operand in operands)
     try:

@@ -49,7 +49,9 @@ def read_keywords(op: str, function: Callable[..., Any]) -> dict[str, bool]:
     return named
 
 
-def read_supports(module: object, op: str, arrays: str, keywords: Iterable[str]) -> list[Support]:
+def read_supports(
+    module: object, op: str, arrays: str, keywords: Mapping[str, bool]
+) -> list[Support]:
     """One record for each dtype in which `module` offers `op`."""
     precision = _precision(_declared(module, "precision", op))
     limits = _limits(_declared(module, "limits", op))

@@ -39,7 +39,7 @@ def describe_machine() -> Environment:
     """This machine now. Each backend adds its own facts once a worker has loaded it."""
     return Environment(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
-        hardware={"cpu": _cpu_name(), "cores": str(_usable_cores()), **_gpu_facts()},
+        hardware={"cpu": _cpu_name(), "cores": str(usable_cores()), **_gpu_facts()},
         software={
             "system": f"{platform.system()} {platform.machine()}",
             "python": platform.python_version(),
@@ -60,7 +60,7 @@ def _cpu_name() -> str:
     return platform.processor() or platform.machine()
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -56,6 +56,9 @@ class ArrayLibrary(ABC):
     def synchronize(self, results: Any = None) -> None:  # noqa: B027
         """Wait for `results`, and for all work on the device, whichever stream it is on."""
 
+    def release(self) -> None:  # noqa: B027
+        """Give cached device memory back, for other processes to use."""
+
     @abstractmethod
     def place(self, operands: Sequence[Operand]) -> Placed:
         """Copy the operands in, keeping hold of the buffers under them."""

@@ -43,6 +43,9 @@ class Library(StridedLibrary):
     def synchronize(self, results: Any = None) -> None:
         runtime.deviceSynchronize()
 
+    def release(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()
+
     @contextmanager
     def dirty(self, sizes: Sequence[int]) -> Iterator[None]:
         for size in sizes:

@@ -52,6 +52,10 @@ class Library(StridedLibrary):
         if self.on_gpu:
             torch.cuda.synchronize()
 
+    def release(self) -> None:
+        if self.on_gpu:
+            torch.cuda.empty_cache()
+
     @contextmanager
     def dirty(self, sizes: Sequence[int]) -> Iterator[None]:
         if not self.on_gpu:

@@ -1,0 +1,54 @@
+"""`harness env`."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from harness.cli.console import say
+from harness.contract.errors import UnavailableError, UsageError
+
+if TYPE_CHECKING:
+    from harness.verify.plan import Inspected
+
+_AT_ONCE = 4  # each of the large libraries takes seconds, and a gigabyte, to import
+
+
+def env() -> None:
+    """Show the devices, library versions and precision settings, and which backends can run."""
+    from harness.backends.environment import describe_machine
+    from harness.backends.names import OWN, PEERS, default_backend
+
+    machine = describe_machine()
+    _section("Hardware", machine.hardware | {"gpu": machine.hardware.get("gpu", "none visible")})
+    _section("Software", machine.software)
+    _section("Settings", machine.settings or {"none": "no variable that changes results is set"})
+    names = [*OWN, *PEERS]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        found = dict(zip(names, pool.map(_try, names), strict=True))
+    for name, backend in found.items():
+        if not isinstance(backend, str):
+            operations = len({support.op for support in backend.supports})
+            default = ", the default" if name == default_backend() else ""
+            _section(f"Backend {name}: usable, {operations} operations{default}", backend.facts)
+    _section("Not usable here", {name: why for name, why in found.items() if isinstance(why, str)})
+
+
+def _try(name: str) -> "Inspected | str":
+    """The backend, or why it cannot run. A broken library takes only its worker down."""
+    from harness.backends.names import resolve
+    from harness.verify.plan import inspect
+    from harness.verify.worker import Worker
+
+    try:
+        with Worker() as worker:
+            return inspect(resolve(name), worker)
+    except (UnavailableError, UsageError) as error:
+        return str(error)
+
+
+def _section(title: str, facts: dict[str, str]) -> None:
+    if not facts:
+        return
+    say(title, "bold")
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        say(f"  {name:{width}}  {value}")

@@ -1,0 +1,90 @@
+"""Checking a saved case again, in a worker, on any backend."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness.backends.backend import load
+from harness.backends.names import BackendSpec, resolve
+from harness.cases.case import Case
+from harness.cases.layouts import FEATURES, lay_out, layouts_of
+from harness.cases.operand import Operand
+from harness.cases.support import Support
+from harness.contract.errors import UsageError
+from harness.verify import sandbox, tasks
+from harness.verify.placement import may_use_gpu
+from harness.verify.plan import inspect
+from harness.verify.properties import PROPERTIES
+from harness.verify.properties.outcome import Outcome
+from harness.verify.saved import SavedCase, load_case
+from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience
+from harness.verify.worker import Worker, WorkerLost
+
+
+def replay_case(
+    path: Path, backend: str | None, timeout: float | None
+) -> tuple[SavedCase, BackendSpec, Outcome]:
+    """The case, the backend that it ran on, and what came of it. A crash is an outcome too."""
+    saved = load_case(path)
+    recipe = saved.case.recipe
+    if saved.property not in PROPERTIES:
+        raise UsageError(f"{path} is a case of {saved.property!r}, which is not a property.")
+    spec = resolve(backend) if backend else _original(saved)
+    with Worker() as worker:
+        offered = {(one.op, one.dtype): one for one in inspect(spec, worker, timeout).supports}
+        support = offered.get((recipe.op, recipe.dtype))
+        if support is None:
+            raise UsageError(f"The backend {spec.name!r} has no {recipe.op} for {recipe.dtype}.")
+        seconds = timeout or DEFAULT_SECONDS * (GPU_FACTOR if may_use_gpu(support) else 1)
+        allowed = Patience(seconds).allowed(recipe, first=True)
+        try:
+            outcome = worker.call(_check, spec.target, path.resolve(), timeout=allowed)
+            worker.call(tasks.exercise_heap, timeout=allowed)
+        except WorkerLost as loss:
+            outcome = sandbox.outcome_of_loss(loss, recipe, support)
+    return saved, spec, outcome
+
+
+def _original(saved: SavedCase) -> BackendSpec:
+    try:
+        return resolve(saved.backend)
+    except UsageError:
+        raise UsageError(
+            f"The case was saved from {saved.backend!r}, which is not here: use --backend."
+        ) from None
+
+
+def _check(target: str, path: Path) -> Outcome:
+    saved, backend = load_case(path), load(target)
+    case = saved.case
+    support = backend.support(case.recipe.op, case.recipe.dtype)
+    if reason := _outside_limits(case, support):
+        return Outcome("declined", note=reason)
+    return PROPERTIES[saved.property].check(backend, _expressible(case, support.arrays))
+
+
+def _outside_limits(case: Case, support: Support) -> str | None:
+    """Another backend than the one that failed may have said that it takes no such case."""
+    for size in case.recipe.sizes.values():
+        if size % support.multiple_of or size > (support.max_size or size):
+            return f"a dimension of {size} is outside the backend's limits"
+    if support.layouts is None:
+        return None
+    words = [word for form in case.recipe.forms for word in form.layout]
+    used = {FEATURES.get(word, word) for word in (*words, *(case.recipe.out or ()))}
+    beyond = sorted(used - support.layouts)
+    return f"the layout {beyond[0]} is outside the backend's limits" if beyond else None
+
+
+def _expressible(case: Case, arrays: str) -> Case:
+    """The same values, packed afresh wherever this array library has no such view."""
+    available = layouts_of(arrays)
+
+    def fitted(operand: Operand) -> Operand:
+        negative = min(operand.strides, default=0) < 0 and "negative" not in available
+        conjugated = operand.conjugated and "conjugated" not in available
+        if not (negative or conjugated):
+            return operand
+        return lay_out(operand.value(), len(operand.shape), (), poison=0)
+
+    out = None if case.out is None else fitted(case.out)
+    return replace(case, operands=tuple(map(fitted, case.operands)), out=out)

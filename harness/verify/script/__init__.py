@@ -1,0 +1,28 @@
+"""A finding as a short program that needs only NumPy and the library at fault."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from harness.backends.names import BackendSpec
+from harness.cases.case import Case
+from harness.cases.support import Support
+from harness.records.files import write_atomically
+from harness.verify.properties.outcome import Outcome
+from harness.verify.script.story import Story
+
+__all__ = ["write_script"]
+
+
+def write_script(
+    path: Path, case: Case, backend: BackendSpec, support: Support, outcome: Outcome
+) -> None:
+    """Write the script, and beside it the arrays that are too large to be part of it."""
+    story = Story(path, case, backend, support, outcome)
+    text = story.text()
+    if story.arrays.stored:
+        content = io.BytesIO()
+        np.savez_compressed(content, **story.arrays.stored)  # type: ignore[arg-type]
+        write_atomically(story.data_file, content.getvalue())
+    write_atomically(path, text.encode())

@@ -1,0 +1,139 @@
+"""Source that rebuilds a case's operands, with their dtypes, strides and offsets."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.cases.operand import Operand
+from harness.contract.dtypes import DTYPES, Array
+from harness.verify.script.dialects import DIALECTS
+from harness.verify.script.draft import Draft, indented
+
+_MOST_INLINE = 64  # values of one array; more go into a file beside the script
+
+_BUFFER = '''\
+def buffer(values, dtype, size, offset, strides, fill):
+    """Flat memory that holds the values at this offset and these strides, and `fill` elsewhere."""
+    at = offset + np.tensordot(strides, np.indices(np.shape(values)), 1).astype(int)
+'''
+_FILLED = "    memory = np.full(size, fill, np.asarray(values).dtype)\n"
+_FILLED_ALIGNED = """\
+    memory = np.full(size + 256, fill, dtype)
+    memory = memory[-memory.ctypes.data % 256 // memory.itemsize :][:size]  # aligned
+"""
+
+
+class Arrays:
+    """Writes operands into a draft. Those too large to read are collected in `stored`."""
+
+    def __init__(self, draft: Draft, library: str, data_file: Path, *, keep_guards: bool) -> None:
+        """With `keep_guards`, even a contiguous operand keeps the poisoned memory around it."""
+        self.draft, self.dialect = draft, DIALECTS[library]
+        self.stored: dict[str, Array] = {}
+        self._library, self._data_file, self._keep_guards = library, data_file, keep_guards
+        self._buffers: dict[int, str] = {}
+        draft.imports.update(self.dialect.imports)
+
+    def declare(self, operands: Mapping[str, Operand]) -> list[str]:
+        """The lines that give each operand its name."""
+        users = Counter(id(operand.buffer) for operand in operands.values())
+        self._buffers = {}
+        lines = []
+        for name, operand in operands.items():
+            if self._needs_buffer(operand) or (self.dialect.view and users[id(operand.buffer)] > 1):
+                lines += self._view(name, operand)
+            else:
+                values = self._values(name, operand.value())
+                lines.append(f"{name} = {self.dialect.upload.format(values, self._dtype(operand))}")
+        return lines
+
+    def buffer_of(self, operand: Operand) -> str:
+        """The name of the buffer under one of the operands last declared."""
+        return self._buffers[id(operand.buffer)]
+
+    def _needs_buffer(self, operand: Operand) -> bool:
+        if not self.dialect.view:
+            return False
+        shape = operand.shape
+        packed = tuple(math.prod(max(n, 1) for n in shape[i + 1 :]) for i in range(len(shape)))
+        special = operand.conjugated or operand.readonly or operand.offset % 16 != 0
+        return self._keep_guards or special or operand.strides != packed
+
+    def _view(self, name: str, operand: Operand) -> list[str]:
+        lines = []
+        if id(operand.buffer) not in self._buffers:
+            self._buffers[id(operand.buffer)] = f"{name}_memory"
+            lines.append(f"{name}_memory = {self._buffer(name, operand)}")
+        head = "def view(memory, shape, offset, strides):"
+        self.draft.define("\n".join([head, *indented(list(self.dialect.view))]))
+        place = f"{operand.shape}, offset={operand.offset}, strides={operand.strides}"
+        conjugate = ".conj()" if operand.conjugated else ""
+        lines.append(f"{name} = view({self.buffer_of(operand)}, {place}){conjugate}")
+        return lines + ([f"{name}.flags.writeable = False"] if operand.readonly else [])
+
+    def _buffer(self, name: str, operand: Operand) -> str:
+        if self._library == "numpy":
+            body = f"{_FILLED_ALIGNED}    memory[at] = values\n    return memory"
+        else:
+            upload = self.dialect.upload.format("memory", "dtype")
+            body = f"{_FILLED}    memory[at] = values\n    return {upload}"
+        self.draft.define(_BUFFER + body)
+        shown = operand if _is_alone(operand) else Operand.of(operand.buffer)
+        return (
+            f"buffer({self._values(name, shown.view())}, {self._dtype(operand)}, "
+            f"size={operand.buffer.size}, offset={shown.offset}, strides={shown.strides}, "
+            f"fill={literal(_plain(operand.buffer[:1])[0])})"
+        )
+
+    def _dtype(self, operand: Operand) -> str:
+        if operand.buffer.dtype != DTYPES["bfloat16"]:
+            return self.dialect.dtype.format(operand.buffer.dtype.name)
+        if self.dialect.bfloat16.startswith("ml_dtypes"):
+            self.draft.imports.add("import ml_dtypes")
+        return self.dialect.bfloat16
+
+    def _values(self, name: str, array: Array) -> str:
+        values = _plain(array)
+        first = values.reshape(-1)[:1] if values.size else np.zeros(1, values.dtype)
+        if values.size != 1 and values.tobytes() == first.tobytes() * values.size:
+            return f"np.full({values.shape}, {literal(first[0])})"
+        if values.size <= _MOST_INLINE:
+            return literal(values)
+        self.stored[name] = values
+        self.draft.imports.add("from pathlib import Path")
+        self.draft.define(
+            "def stored(name):\n"
+            f"    return np.load(Path(__file__).with_name({self._data_file.name!r}))[name]"
+        )
+        return f"stored({name!r})"
+
+
+def literal(value: Any) -> str:
+    """Source for a number, or for an array as nested lists, in the fewest digits that keep it."""
+    if np.ndim(value):
+        return f"[{', '.join(map(literal, value))}]"
+    number = np.asarray(value)[()]
+    if number.dtype.kind == "c":
+        return f"complex({literal(number.real)}, {literal(number.imag)})"
+    if number.dtype.kind != "f":
+        return repr(number.item())
+    if not np.isfinite(number):
+        return "np.nan" if np.isnan(number) else "np.inf" if number > 0 else "-np.inf"
+    short = float(str(number))
+    return repr(short if number.dtype.type(short) == number else float(number))
+
+
+def _plain(array: Array) -> Array:
+    """In a type that NumPy has by itself."""
+    return np.asarray(array, np.float32 if array.dtype.itemsize == 2 else None, order="C")
+
+
+def _is_alone(operand: Operand) -> bool:
+    """Whether the rest of its buffer holds one value."""
+    rebuilt = np.full_like(operand.buffer, operand.buffer[0])
+    operand.view(rebuilt)[...] = operand.view()
+    return np.array_equal(rebuilt.view(np.uint8), operand.buffer.view(np.uint8))

@@ -1,0 +1,52 @@
+"""A script while it is being put together."""
+
+import re
+import sys
+import textwrap
+from dataclasses import dataclass, field
+
+_WIDTH = 100
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_DOCSTRING = '"""Reproduces one finding of linalg-harness. Exits with 0 once the fault is gone."""'
+
+
+@dataclass
+class Draft:
+    """Parts may be added in any order: each kind has its place."""
+
+    imports: set[str] = field(default_factory=lambda: {"import numpy as np"})
+    definitions: list[str] = field(default_factory=list)
+    paragraphs: list[str] = field(default_factory=list)
+
+    def define(self, *definitions: str) -> None:
+        self.definitions += [text for text in definitions if text not in self.definitions]
+
+    def add(self, *lines: str) -> None:
+        if lines:
+            self.paragraphs.append("\n".join(lines))
+
+    def text(self, preface: str) -> str:
+        standard = {line for line in self.imports if _package(line) in sys.stdlib_module_names}
+        groups = [sorted(group, key=_order) for group in (standard, self.imports - standard)]
+        head = [_DOCSTRING, comment(preface), *("\n".join(group) for group in groups if group)]
+        parts = ["\n\n".join(head), *self.definitions, "\n\n".join(self.paragraphs)]
+        return "\n\n\n".join(parts) + "\n"
+
+
+def comment(text: str) -> str:
+    """Any text as comment lines. A backend wrote some of it, and none of it may become code."""
+    lines = [_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], s) for s in text.split("\n")]
+    wrapped = [part for line in lines for part in textwrap.wrap(line, _WIDTH - 2) or [""]]
+    return "\n".join(f"# {line}".rstrip() for line in wrapped)
+
+
+def indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def _package(statement: str) -> str:
+    return statement.split()[1].partition(".")[0]
+
+
+def _order(statement: str) -> tuple[bool, str]:
+    return statement.startswith("from"), statement
