@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import ml_dtypes
 
 from harness.contract.dtypes import DTYPES
+
+_finfo: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,9 @@ class Precision:
 @cache
 def working_precision(dtype: str, declared: str | None = None) -> Precision:
     """That of `dtype`, or of the narrower format that a backend declares it computes in."""
-    formats = [ml_dtypes.finfo(DTYPES[dtype])]
+    formats = [_finfo(DTYPES[dtype])]
     if declared in DTYPES:
-        formats.append(ml_dtypes.finfo(DTYPES[declared]))
+        formats.append(_finfo(DTYPES[declared]))
     bits = min(int(f.nmant) + 1 for f in formats)
     if declared == "tf32" and bits == 24:  # a mode of single precision, which spares other types
         bits = 11

@@ -60,6 +60,14 @@ def outposts(support: Support, budget: Budget) -> list[Recipe]:
     return budget.pick([aligned(support)], [*fixed, _station(support, 24, 16, 16, (40,)), *paths])
 
 
+def lopsided(support: Support) -> list[Recipe]:
+    """Shapes that tempt a shortcut: normal equations, an explicit inverse, a closed formula."""
+    shapes = [(n, n, 2, ()) for n in (2, 3, 4, 9)] + [(12, 10, 150, ())]
+    if CASTS[support.op].matrix.core == "mn":
+        shapes += [(130, 5, 2, ()), (5, 130, 2, ()), (70, 4, 1, (9,)), (1100, 12, 3, ())]
+    return [shaped(support, *shape) for shape in shapes]
+
+
 def thresholds(support: Support) -> list[Recipe]:
     """Each side of each change of code path."""
     shapes = [(n, n, items) for items, n in support.thresholds]
@@ -80,10 +88,6 @@ def modes(recipe: Recipe) -> Iterator[Recipe]:
     """The recipe under every combination of its operation's switches."""
     options = SIGNATURES[recipe.op].options
     switches = [name for name, default in options.items() if default is False]
-    if not recipe.dtype.startswith("complex") and "hermitian" in switches:
-        yield replace(recipe, flags=("hermitian", "upper"))  # on real numbers it changes nothing
-        yield replace(recipe, flags=())
-        return
     for chosen in product((False, True), repeat=len(switches)):
         flags = tuple(name for name, on in zip(switches, chosen, strict=True) if on)
         yield replace(recipe, flags=flags)

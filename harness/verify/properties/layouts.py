@@ -65,7 +65,8 @@ class Layouts(Property):
         if budget.level:
             yield from _each_operand(stations.aligned(support), _TEMPTING[:3])
             for site in stations.outposts(support, budget):
-                yield from (_all_in(site, layout) for layout in (_TRANSPOSED[0], ("offset",)))
+                layouts = [_TRANSPOSED[0], ("offset",), ("stepped", "padded-batch", "negative")]
+                yield from (_all_in(site, layout) for layout in layouts)
         if batched.cast.matrix.content == "left":
             for site, alias in product((batched, stations.aligned(support)), ("b=a", "b=a.T")):
                 yield replace(site, alias=alias)

@@ -1,6 +1,5 @@
 """After any call, all memory outside `out` must be as it was."""
 
-
 import numpy as np
 
 from harness.cases.case import Case

@@ -13,7 +13,7 @@ from harness.cases.budget import Budget
 from harness.cases.build import build
 from harness.cases.case import Case
 from harness.cases.precision import working_precision
-from harness.cases.recipe import Recipe
+from harness.cases.recipe import Form, Recipe
 from harness.cases.stations import modes, shaped
 from harness.cases.support import Support
 from harness.cases.terms import SELECTIONS
@@ -72,7 +72,9 @@ def _product_sites(support: Support, budget: Budget) -> list[Recipe]:
     shapes += budget.pick([], [(256, 256, 16, 1), (67, 45, 130, 2), (512, 512, 512, 1)])
     shapes += budget.pick([], [(1, 256, 256, 1), (256, 1, 256, 1), (16, 16, 16, 256)])
     shapes += budget.pick([], [(4, 4, 65536, 1)], [(4, 4, 2**18, 1), (2048, 2048, 2048, 1)])
-    return [shaped(support, m, n, k, (count,) if count > 1 else ()) for m, n, k, count in shapes]
+    sites = [shaped(support, m, n, k, (count,) if count > 1 else ()) for m, n, k, count in shapes]
+    transposed = replace(sites[1], forms=(Form("b", ("column-major",)),))
+    return sites + budget.pick([], [transposed])
 
 
 def _solver_sites(support: Support, budget: Budget) -> list[Recipe]:
@@ -90,7 +92,8 @@ def _label(recipe: Recipe, *words: str) -> str:
     order = "mkn" if SIGNATURES[recipe.op].is_product else recipe.cast.matrix.core
     shape = "×".join(str(recipe.sizes[name]) for name in order if name in recipe.sizes)
     batch = f"{recipe.items} of " if recipe.items > 1 else ""
-    return ", ".join([batch + shape, *recipe.flags, *words])
+    layouts = [f"{form.name} {feature}" for form in recipe.forms for feature in form.layout]
+    return ", ".join([batch + shape, *recipe.flags, *layouts, *words])
 
 
 def _without_cause(bits: Bits) -> Bits:

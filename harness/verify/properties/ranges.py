@@ -1,7 +1,7 @@
 """Data scaled towards underflow and overflow."""
 
 from collections.abc import Iterator
-from itertools import cycle, product
+from itertools import cycle
 
 from msgspec.structs import replace
 
@@ -33,8 +33,8 @@ class Range(Property):
         for site in (*stations.outposts(support, budget), *modes(batched)):
             yield from (replace(site, scale=scale) for scale in scales.SAFE[:2])
         if budget.level:
-            for n, scale in product((1, 2, 3), scales.SAFE[:2]):  # closed formulas live here
-                yield replace(stations.shaped(support, n, n, 1, (4,)), scale=scale)
+            sites = [stations.shaped(support, 1, 1, 1, (4,)), *stations.lopsided(support)]
+            yield from (replace(site, scale=scale) for site in sites for scale in scales.SAFE[:2])
         if support.dtype == "float16":
             yield from _float16_overflow(batched)
 

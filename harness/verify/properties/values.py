@@ -42,6 +42,10 @@ def _families(support: Support, budget: Budget) -> Iterator[Recipe]:
     for site in sites:
         for family, mode in zip(families(support.op), cycle(modes(site))):
             yield replace(mode, family=family)
+    if CASTS[support.op].matrix.content != "left":
+        for site in budget.pick([], stations.lopsided(support)):
+            for family in ("extreme", "scattered", "graded-columns", "nearly-triangular"):
+                yield replace(site, family=family)
 
 
 def _mixed_batches(support: Support, budget: Budget) -> Iterator[Recipe]:
@@ -52,13 +56,15 @@ def _mixed_batches(support: Support, budget: Budget) -> Iterator[Recipe]:
         every_mode = [mode for site in sites for mode in modes(replace(site, family=MIXED))]
         yield from every_mode if n < 64 else [every_mode[-(n % 2)]]
     for site in stations.outposts(support, budget):
-        yield replace(site, family=MIXED if site.items > 4 else "scattered")
+        alone = ("scattered", "zero-diagonal", "extreme", "nearly-triangular", "graded")
+        yield from (replace(site, family=name) for name in (alone if site.items < 9 else [MIXED]))
 
 
 def _scalars(support: Support, budget: Budget) -> Iterator[Recipe]:
     """Kernels branch on 0 and 1, and on a part of a complex scalar being 0 or 1."""
     special = ("1", "0", "0.6-1.1j")
     pairs = [*product(special, special), *zip(SCALARS, reversed(SCALARS), strict=True)]
+    pairs += [("1e-9", "-2e-9"), ("1.00001", "0.99999"), ("7e4", "-9e4")]  # nearly special
     every_pair = list(product(SCALARS[:-1], SCALARS[:-1]))
     for alpha, beta in pairs + budget.pick([], every_pair):
         yield replace(stations.batched(support), alpha=alpha, beta=beta)
@@ -72,8 +78,9 @@ def _sides(support: Support, budget: Budget) -> Iterator[Recipe]:
     for site in stations.stations(support, budget):
         for sides, mode in zip(SIDES[1:], cycle(modes(site))):
             yield replace(mode, sides=sides)
-        for family in ("ill", "extreme"):
-            yield replace(site, family=family, sides="consistent")
+    sites = stations.stations(support, budget) + stations.outposts(support, budget)
+    for site, family in product(sites + stations.lopsided(support), ("ill", "extreme")):
+        yield replace(site, family=family, sides="consistent")
 
 
 class Sizes(Property):
@@ -99,17 +106,17 @@ def _around(*powers: int) -> list[int]:
 
 def _cubes(support: Support, budget: Budget) -> Iterator[Recipe]:
     """All dimensions alike: batched under each mode in turn, and as a single matrix."""
-    quick = [1, 2, 3, 4, 8, 9, 15, 16, 17, 32, 33, 64, 65, 129]
-    standard = [*range(1, 37), *_around(48, 64, 96, 128), 40, 56, 72, 80, 100, 112, 160, 192, 200]
-    standard += [*_around(256), 384, 513]
+    quick = [1, 2, 3, 4, 8, 9, 15, 16, 17, 32, 33, 64, 65, 128, 129, 257]
+    standard = [*range(1, 74), *_around(96, 128), 80, 100, 112, 120, 144, 160, 192, 200, 224]
+    standard += [*_around(256), 320, 384, 512, 513, 1025]
     deep = [*range(1, 161), *_around(192, 256, 384, 512, 1024, 2048)]
     few_sides = CASTS[support.op].roles[-1].content == "sides"
     for turn, size in enumerate(budget.pick(quick, standard, deep)):
         cube = shaped(support, size, size, 1 + turn % 5 if few_sides else size)
         every_mode = list(modes(cube))
         mode = every_mode[turn % len(every_mode)]
-        yield replace(mode, batch=(3,) if size <= 64 else (2,) if size <= 257 else ())
-        if budget.level and size <= 130:
+        yield replace(mode, batch=(3,) if size <= 64 else (2,) if size <= 256 else ())
+        if budget.level and size <= 256:
             yield every_mode[-1 - turn % len(every_mode)]
 
 
@@ -133,7 +140,7 @@ def _batch_sizes(support: Support, budget: Budget) -> Iterator[Recipe]:
     quick = [(1, 3), (33, 4), (1031, 3)]
     counts = [1, 2, *_around(8, 32, 64, 128, 256), 1024]
     standard = [(count, 2 + turn % 7) for turn, count in enumerate(counts)]
-    standard += [(4099, 4), (2051, 8), (1031, 16), (130, 32), (35, 64)]
+    standard += [(4099, 4), (2051, 8), (1031, 16), (260, 32), (35, 64), (16411, 3)]
     choose = Chooser.fixed()
     for count, n in budget.pick(quick, standard, [*standard, (20011, 8), (4099, 32), (1031, 64)]):
         yield choose.options(shaped(support, n + count % 2, n, min(n, 4), (count,)))
