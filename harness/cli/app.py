@@ -2,7 +2,6 @@
 
 import errno
 import functools
-import importlib.util
 import signal
 import time
 import traceback
@@ -10,30 +9,33 @@ from collections.abc import Callable
 
 import typer
 
+from harness.cli.bench import bench
+from harness.cli.check import check
+from harness.cli.compare import compare
+from harness.cli.compile import compile_kernels
 from harness.cli.console import say
+from harness.cli.env import env
+from harness.cli.merge import merge
+from harness.cli.replay import replay
+from harness.cli.report import report
+from harness.cli.run import run
+from harness.cli.verify import verify
 from harness.contract.errors import UnavailableError, UsageError
 from harness.records.files import RecordError
 from harness.records.shards import MissingShard
 from harness.records.status import Exit
 
-COMMANDS = {
-    name: getattr(
-        importlib.import_module(f"harness.cli.{name}"),
-        {"compile": "compile_kernels"}.get(name, name),
-    )
-    for name in [
-        "run",
-        "verify",
-        "bench",
-        "compare",
-        "report",
-        "replay",
-        "check",
-        "merge",
-        "env",
-        "compile",
-    ]
-    if importlib.util.find_spec(f"harness.cli.{name}")
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run,
+    "verify": verify,
+    "bench": bench,
+    "compare": compare,
+    "report": report,
+    "replay": replay,
+    "check": check,
+    "merge": merge,
+    "env": env,
+    "compile": compile_kernels,
 }
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.EAGAIN)

@@ -1,8 +1,12 @@
 """`harness run`."""
 
 from harness.cli import options
+from harness.cli.bench import bench_request, benchmark
 from harness.cli.summary import finish
 from harness.cli.verify import load, run_suites
+from harness.records.folder import read_run
+from harness.records.ledger import refuse_overwrite
+from harness.records.model import BenchRecord, VerifyRecord
 
 
 def run(
@@ -21,21 +25,14 @@ def run(
     timeout: options.Timeout = None,
 ) -> None:
     """Verify, benchmark and write the report."""
-    from harness.cli.bench import benchmark
-    from harness.records.folder import read_run
-    from harness.records.ledger import refuse_overwrite
-    from harness.records.model import BenchRecord, VerifyRecord
-
     part = options.parse_shard(shard)
     prepared = load(backends, op, dtype, budget, seed, strict, known, write_known, timeout)
+    timings = bench_request(list(prepared.request.backends), op, dtype, budget, seed, baseline=True)
     folder = options.run_folder(out, resume=resume)
     if not resume:
         refuse_overwrite(folder, VerifyRecord, BenchRecord)
     run_suites(prepared, folder, part, jobs, resume, write_known)
-    specs = list(prepared.request.backends)
-    benchmark(
-        specs, folder, ops=op, dtypes=dtype, budget=budget, seed=seed, shard=part, resume=resume
-    )
+    benchmark(timings, lambda: folder, part, jobs, resume, timeout)
 
     from harness.report import write_report
 

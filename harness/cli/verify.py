@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.cli import options
+from harness.cli.config import load_config
 from harness.cli.console import say
+from harness.cli.progress import progress
 from harness.cli.summary import finish
+from harness.records.ledger import open_ledger
 
 if TYPE_CHECKING:
     from harness.verify.runner import Prepared
@@ -46,11 +49,10 @@ def load(
     timeout: float | None,
 ) -> "Prepared":
     """Check every argument and load the backends, before anything is written."""
-    from harness.cli.config import load_config
     from harness.verify.known import read_known
     from harness.verify.runner import Request, prepare
 
-    load_config()  # a misspelt key is reported now, not when the benchmarks start
+    load_config()  # a misspelt key must not go unnoticed
     if write_known and write_known.exists():
         read_known(write_known)
     request = Request.of(
@@ -67,8 +69,6 @@ def run_suites(
     resume: bool,
     known_file: Path | None,
 ) -> None:
-    from harness.cli.progress import progress
-    from harness.records.ledger import open_ledger
     from harness.verify.known import write_known
     from harness.verify.runner import run_units
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.backends.names import BackendSpec
+from harness.cases.recipe import Recipe
+from harness.cases.support import Support
 from harness.contract.errors import UnavailableError, UsageError
 from harness.verify import tasks
 from harness.verify.placement import may_use_gpu
@@ -74,7 +76,7 @@ class Sandbox:
         try:
             self.worker.call(tasks.exercise_heap, timeout=import_timeout(self.troubles.timeout))
         except WorkerLost as loss:
-            return _outcome_of(loss, trials[-1])
+            return outcome_of_loss(loss, trials[-1].recipe, trials[-1].unit.support)
         return outcome
 
     @property
@@ -108,7 +110,7 @@ class Sandbox:
             )
         except WorkerLost as loss:
             patience.hung |= isinstance(loss, WorkerHung)
-            return _outcome_of(loss, trial)
+            return outcome_of_loss(loss, recipe, unit.support)
         patience.saw(recipe, time.monotonic() - started, first=first)
         self._remember(trial, outcome)
         return outcome
@@ -139,9 +141,9 @@ class Sandbox:
         self._loaded = backend
 
 
-def _outcome_of(loss: WorkerLost, trial: Trial) -> Outcome:
+def outcome_of_loss(loss: WorkerLost, recipe: Recipe, support: Support) -> Outcome:
     # Only our own implementations promise to refuse wrong arguments: a raw kernel may die of them.
-    excused = trial.recipe.mistake is not None and not trial.unit.support.own
+    excused = recipe.mistake is not None and not support.own
     output = f"\nIts last output:\n{loss.output}" if loss.output else ""
     return Outcome(
         "warning" if excused else "fail",

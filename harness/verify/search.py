@@ -10,6 +10,7 @@ from harness.records.model import Known
 from harness.verify.grouping import Group, group_by_cause, ratio_of, simplicity
 from harness.verify.inquiry import Blame, inquire
 from harness.verify.properties import PROPERTIES
+from harness.verify.properties.causes import explained
 from harness.verify.properties.outcome import Outcome
 from harness.verify.sandbox import Sandbox
 from harness.verify.shrinking import shrink
@@ -106,7 +107,9 @@ class Search:
             else:
                 new.append(failure)
         deadline = time.monotonic() + _SHRINK_SECONDS
-        self.groups += group_by_cause(new, lambda failure: self._shrunk(failure, deadline))
+        for group in group_by_cause(new, lambda failure: self._shrunk(failure, deadline)):
+            recipe, outcome = group.smallest.recipe, group.smallest.outcome
+            self.groups.append(Group(Failure(recipe, explained(recipe, outcome)), group.members))
         self.groups += listed.values()
         self.groups.sort(key=lambda group: simplicity(group.smallest))
 
