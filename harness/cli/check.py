@@ -1,0 +1,78 @@
+"""`harness check`: one operation on the user's own operands."""
+
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from harness.cli.console import say
+from harness.contract.errors import UsageError
+from harness.records.status import Exit
+
+_STYLES = {Exit.OK: "bold green", Exit.FAILED: "bold red", Exit.UNFINISHED: "bold yellow"}
+_LABEL_WIDTH = 17
+
+
+def check(
+    op: Annotated[str, Argument(metavar="OP", help="The operation, such as solve.")],
+    files: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE...",
+            help="The operands in order: .npy, .npz, .pt, Matrix Market or delimited text, of at "
+            "most 67,108,864 elements each. FILE:NAME picks one array out of several.",
+        ),
+    ],
+    backend: Annotated[
+        str | None,
+        Option(metavar="B", help="Default: cuda if there is a GPU, else lapack."),
+    ] = None,
+    result: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Judge this result instead of computing one. Repeatable."),
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Such as upper=true or alpha=0.5. Repeatable."),
+    ] = None,
+    dtype: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Default: the files' type; float64 for text and integers."),
+    ] = None,
+    decimal: Annotated[
+        str | None,
+        Option(metavar="point|comma", help="The decimal mark of text that reads both ways."),
+    ] = None,
+    timeout: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="When the backend counts as hung.")
+    ] = 600,
+) -> None:
+    """Tell a wrong result from an ill-conditioned matrix, on your own files."""
+    from harness.backends import names
+    from harness.triage.inquiry import Question, judge_backend, judge_results
+    from harness.triage.summary import summary
+
+    if backend and result:
+        raise UsageError("--result is judged instead of running a backend: leave out --backend.")
+    spec = None if result else names.resolve(backend or names.default_backend())
+    question = Question.read(op, files, result or (), option or (), dtype, _mark(decimal))
+    finding = judge_backend(question, spec, timeout) if spec else judge_results(question)
+
+    author = f"computed by {spec.name}" if spec else "as given by --result"
+    for label, text in summary(question, finding, author):
+        say(f"{label:<{_LABEL_WIDTH}}{text}")
+    diagnosis = finding.diagnosis
+    say(f"{'Verdict':<{_LABEL_WIDTH}}{diagnosis.verdict}", _STYLES[diagnosis.exit])
+    say(diagnosis.explanation)
+    raise typer.Exit(diagnosis.exit)
+
+
+def _mark(decimal: str | None) -> Literal["point", "comma"] | None:
+    match decimal:
+        case None:
+            return None
+        case "point" | ".":
+            return "point"
+        case "comma" | ",":
+            return "comma"
+    raise UsageError(f"--decimal takes point or comma, not {decimal!r}.")

@@ -1,0 +1,1 @@
+"""`harness check`: is this result wrong, or is the matrix ill-conditioned?"""

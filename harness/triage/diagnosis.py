@@ -1,0 +1,101 @@
+"""Whose fault it is: the backend's, the data's, or nobody's."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.contract.arguments import result_dtypes
+from harness.contract.dtypes import Array
+from harness.contract.signatures import SIGNATURES
+from harness.operations import OPERATIONS
+from harness.operations.condition import Digits, digits, part_read
+from harness.operations.pieces import Call, Piece
+from harness.operations.screening import may_fail
+from harness.operations.verdict import Verdict
+from harness.records.status import Exit
+from harness.triage.execution import Answer
+from harness.verify.judge import judge
+
+_NOTICEABLE_DIGITS = 2  # a loss that the user is likely to be asking about
+_DEFECTS = {
+    "positive definite": "is not positive definite",
+    "full rank": "is singular (it does not have full rank)",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    exit: Exit
+    verdict: str
+    explanation: str
+    digits: Digits | None = None
+
+
+def diagnose(call: Call, answer: Answer, precision: str | None) -> Diagnosis:
+    """Judge what a backend returned or raised, or a result that the user supplied."""
+    op, operands, options = call.op, call.operands, call.options
+    results = answer.results or _no_results(call)
+    found = digits(op, operands, results, options, precision=precision)
+    if answer.error is not None:
+        if defect := _defect(call):
+            why = f"{defect} The backend was right to refuse it ({answer.error})."
+            return Diagnosis(Exit.UNFINISHED, "the matrix is at fault", why, found)
+        why = f"Nothing in the operands explains the exception ({answer.error})."
+        return Diagnosis(Exit.FAILED, "wrong", why, found)
+
+    result = results if len(results) > 1 else results[0]
+    verdict = judge(op, operands, result, precision=precision, **options)
+    if not verdict.ok:
+        why = _defect(call) or "Conditioning does not explain this: the limit allows for it."
+        return Diagnosis(Exit.FAILED, "wrong", f"{verdict}. {why}", found)
+    finite = all(np.isfinite(x).all() for x in results)
+    if (verdict.vacuous or not finite) and (defect := _defect(call)):
+        why = f"{defect} No backend could do better with it in this type."
+        return Diagnosis(Exit.UNFINISHED, "the matrix is at fault", why, found)
+    if verdict.vacuous:
+        why = f"{verdict}. The data is too ill-conditioned for {call.dtype}; try a wider --dtype."
+        return Diagnosis(Exit.UNFINISHED, "undecided", why, found)
+    return Diagnosis(Exit.OK, "correct", _acquittal(call, verdict, found), found)
+
+
+def _no_results(call: Call) -> tuple[Array, ...]:
+    """NaN in the results' place, so that the problem can be examined without an answer."""
+    typed = zip(call.problem.results, result_dtypes(call.op, call.dtype), strict=True)
+    return tuple(
+        np.broadcast_to(dtype.type(1 if dtype.kind == "i" else np.nan), shape)
+        for shape, dtype in typed
+    )
+
+
+def _defect(call: Call) -> str | None:
+    """What in the operands lets a correct solver or factorization break down, if anything."""
+    if SIGNATURES[call.op].is_product:
+        return None
+    with np.errstate(all="ignore"):
+        for piece in call.pieces(_no_results(call)):
+            read = part_read(call.op, piece.operands, call.options)
+            for name, x in zip(SIGNATURES[call.op].operands, read, strict=True):
+                if (spoilt := np.flatnonzero(~np.isfinite(x).reshape(len(x), -1).all(axis=1))).size:
+                    return f"The operand {name}{_where(piece, spoilt[0])} holds NaN or Inf."
+            if (failing := np.flatnonzero(may_fail(piece))).size:
+                defect = _DEFECTS.get(OPERATIONS[call.op].matrix, "is singular")
+                return (
+                    f"The matrix{_where(piece, failing[0])} {defect} to within {call.dtype}'s "
+                    "precision, or the exact result overflows."
+                )
+    return None
+
+
+def _where(piece: Piece, item: int) -> str:
+    index = piece.batch_index(item)
+    return f" at batch index {list(index)}" if index else ""
+
+
+def _acquittal(call: Call, verdict: Verdict, found: Digits) -> str:
+    lost = found.available - found.expected
+    if math.isnan(lost) or lost < _NOTICEABLE_DIGITS:
+        return f"{verdict}."
+    cause = "The sums cancel" if SIGNATURES[call.op].is_product else "The matrix is ill-conditioned"
+    cost = "every digit" if found.expected < 1 else f"about {lost:.0f} digits"
+    return f"{verdict}. {cause}, which can cost {cost} with any backend: that is no bug."

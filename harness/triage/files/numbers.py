@@ -1,0 +1,56 @@
+"""Numbers as programs and spreadsheets spell them."""
+
+import cmath
+import re
+from collections.abc import Iterable
+
+from harness.contract.errors import UsageError
+from harness.triage.files.stored import DecimalMark, quoted
+
+_OTHER_SPELLINGS = str.maketrans({"−": "-", "–": "-", "∞": "inf", "\xa0": " ", "\u202f": " "})
+
+
+def _pattern(mark: str, group: str) -> re.Pattern[str]:
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}'’ ][0-9]{{3}})+"
+    digits = rf"(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+"
+    real = rf"(?:(?:{digits})(?:[ed][+-]?[0-9]+)?|inf|infinity|nan)"
+    imaginary = rf"(?:[+-]?{real} *(?:[+-]|\+ *-) *|[+-]?){real}(?:[ij]|im)"
+    return re.compile(rf"(?P<real>[+-]?{real})|{imaginary}|\({imaginary}\)", re.ASCII)
+
+
+_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_TO_PYTHON = {
+    "point": str.maketrans("d", "e", ",'’ ()"),
+    "comma": str.maketrans("d,", "e.", ".'’ ()"),
+}
+
+
+def _match(cell: str, decimal: DecimalMark) -> re.Match[str] | None:
+    return _PATTERNS[decimal].fullmatch(
+        (cell if cell.isascii() else cell.translate(_OTHER_SPELLINGS)).lower()
+    )
+
+
+def is_number(cell: str) -> bool:
+    return bool(_match(cell, "point") or _match(cell, "comma"))
+
+
+def shown_mark(cells: Iterable[str]) -> DecimalMark | None:
+    """The decimal mark of the first cell that can be read in only one way."""
+    for cell in cells:
+        if (as_point := bool(_match(cell, "point"))) != bool(_match(cell, "comma")):
+            return "point" if as_point else "comma"
+    return None
+
+
+def parse(cell: str, decimal: DecimalMark) -> float | complex:
+    """The value, or a UsageError that says what is wrong with the cell."""
+    if not (match := _match(cell, decimal)):
+        if is_number(cell):
+            raise UsageError(f"{quoted(cell)} does not use the file's decimal {decimal}")
+        raise UsageError(f"{quoted(cell)} is not a number" if cell else "the value is missing")
+    text = match[0].translate(_TO_PYTHON[decimal])
+    value = float(text) if match["real"] else complex(re.sub("im?$", "j", text).replace("+-", "-"))
+    if cmath.isinf(value) and "inf" not in text:
+        raise UsageError(f"{quoted(cell)} is beyond the range of float64")
+    return value

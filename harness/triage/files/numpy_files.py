@@ -1,0 +1,62 @@
+""".npy and .npz. Each header is checked before its data is read, and nothing is unpickled."""
+
+import math
+import warnings
+import zipfile
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from harness.contract.dtypes import DTYPES, Array, DType, Shape
+from harness.contract.errors import UsageError
+from harness.triage.files.stored import Stored, quoted, require_size
+
+MAGIC = npy.MAGIC_PREFIX
+
+
+def read_npy(file: IO[bytes], size: int, key: str = "") -> Stored:
+    """The array in an open .npy file of `size` bytes."""
+    shape, column_major, dtype = _header(file)
+    name = f"the array {quoted(key)}" if key else "the array"
+    if dtype.hasobject:
+        raise UsageError(f"{name} holds pickled Python objects, which are never loaded")
+    is_raw_pair = dtype == np.dtype("V2")
+    if dtype.kind not in "biufc" and not is_raw_pair:
+        raise UsageError(f"{name} holds {dtype} elements, not numbers")
+    require_size(shape, name)
+    needed, present = math.prod(shape) * dtype.itemsize, size - file.tell()
+    if present < needed or len(data := file.read(needed)) < needed:
+        raise UsageError(f"it is truncated: {name} of shape {shape} needs {needed:,} bytes")
+    if present > needed:
+        raise UsageError(f"more data follows {name}: save several arrays with numpy.savez")
+    values: Array = np.frombuffer(data, dtype).reshape(shape, order="F" if column_major else "C")
+    if is_raw_pair:
+        note = "untyped 2-byte elements were read as bfloat16, which NumPy saves that way"
+        return Stored(values.view(DTYPES["bfloat16"]), key, notes=(note,))
+    return Stored(values.astype(dtype.newbyteorder("="), copy=False), key)
+
+
+def read_npz(archive: zipfile.ZipFile) -> list[Stored]:
+    if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
+        raise UsageError("it is a SciPy sparse matrix; save it with scipy.io.mmwrite instead")
+    found = []
+    for member in archive.infolist():
+        try:
+            file = archive.open(member)
+        except (RuntimeError, ValueError) as error:  # encrypted, or an unknown compression
+            raise zipfile.BadZipFile(error) from None
+        with file:
+            found.append(read_npy(file, member.file_size, member.filename.removesuffix(".npy")))
+    return found
+
+
+def _header(file: IO[bytes]) -> tuple[Shape, bool, DType]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            major, _ = npy.read_magic(file)
+            read = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
+            shape, column_major, dtype = read(file)
+    except Exception as error:  # NumPy parses it as Python text, which fails in many ways
+        raise UsageError("its .npy header is truncated or damaged") from error
+    return tuple(map(int, shape)), column_major, dtype

@@ -1,0 +1,140 @@
+"""From the command's arguments to a diagnosis."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from harness.backends.names import BackendSpec
+from harness.contract.dtypes import Array
+from harness.contract.errors import UsageError
+from harness.contract.signatures import SIGNATURES, Signature
+from harness.operations.pieces import Call
+from harness.records.status import Exit
+from harness.triage import arrays, execution
+from harness.triage.diagnosis import Diagnosis, diagnose
+from harness.triage.files.stored import DecimalMark, require_size
+from harness.triage.options import parse_options
+from harness.triage.sources import Source, assign, read_sources
+from harness.verify.selection import select
+from harness.verify.worker import Worker, WorkerLost
+
+_LOAD_SECONDS = 300.0
+
+
+@dataclass(frozen=True)
+class Question:
+    """The user's arrays, as they were saved, and what to do with them."""
+
+    signature: Signature
+    operands: Mapping[str, Source]
+    results: Mapping[str, Source]  # empty, if a backend is to compute them
+    options: Mapping[str, complex]
+    dtype: str | None
+
+    @classmethod
+    def read(
+        cls,
+        op: str,
+        files: Sequence[str],
+        results: Sequence[str],
+        options: Sequence[str],
+        dtype: str | None,
+        decimal: DecimalMark | None,
+    ) -> "Question":
+        select([op], [dtype] if dtype else None)
+        signature = SIGNATURES[op]
+        parsed = parse_options(signature, options)
+        sources = read_sources(files, decimal)
+        operands = assign(sources, signature.operands, f"{op} takes")
+        answers = read_sources(results, decimal, after=sources)
+        given = assign(answers, signature.results, f"{op} returns") if answers else {}
+        return cls(signature, operands, given, parsed, dtype)
+
+    def call(self, offered: Collection[str]) -> Call:
+        """The operands in one type, and checked against the operation's rules."""
+        op, is_complex = self.signature.name, any(x.imag for x in self.options.values())
+        dtype = self.dtype or arrays.choose_dtype(
+            self.operands, self.results, offered, is_complex=is_complex
+        )
+        if dtype not in self.signature.dtypes:
+            raise UsageError(f"There is no {op} in {dtype}: choose a wider type with --dtype.")
+        operands = arrays.as_operands(self.signature, self.operands, dtype)
+        try:
+            call = Call.of(op, operands, self.options)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"{error}.") from None
+        for shape in call.problem.results:
+            require_size(shape, "The result")
+        for core in call.problem.cores[-2:]:
+            require_size(call.problem.batch + core, "Once broadcast, an operand")
+        return call
+
+
+@dataclass(frozen=True)
+class Finding:
+    call: Call
+    diagnosis: Diagnosis
+    notes: list[str] = field(default_factory=list)
+
+
+def judge_results(question: Question) -> Finding:
+    """Judge the results that the user supplied."""
+    call = question.call(question.signature.dtypes)
+    results = tuple(
+        arrays.as_result(name, source, shape, call.dtype.name, forced=bool(question.dtype))
+        for (name, source), shape in zip(
+            question.results.items(), call.problem.results, strict=True
+        )
+    )
+    diagnosis = diagnose(call, execution.Answer(results), precision=None)
+    notes = _triangle_notes(call)
+    if diagnosis.exit == Exit.FAILED and any(x.stored.is_text for x in question.results.values()):
+        notes.append(
+            f"the result is text, and was judged as {call.dtype}: it must be printed with all its "
+            "digits, and --dtype must name the type it was computed in"
+        )
+    return Finding(call, diagnosis, notes)
+
+
+def judge_backend(question: Question, backend: BackendSpec, timeout: float) -> Finding:
+    """Have `backend` compute the results, and judge those."""
+    op = question.signature.name
+    with Worker(threads=None) as worker:
+        try:
+            offered = worker.call(execution.supports, backend.target, op, timeout=_LOAD_SECONDS)
+        except WorkerLost as lost:
+            raise UsageError(f"The backend {backend.name!r} {lost} while being loaded.") from None
+        call = question.call(offered)
+        if call.dtype.name not in offered:
+            raise UsageError(
+                f"The backend {backend.name!r} does not offer {op} in {call.dtype}: "
+                f"choose from {', '.join(offered)} with --dtype."
+            )
+        request = backend.target, op, call.operands, question.options
+        try:
+            answer = worker.call(execution.compute, *request, timeout=timeout)
+        except WorkerLost as lost:
+            why = f"The backend's process {lost}. No matrix excuses that.\n{lost.output}"
+            return Finding(call, Diagnosis(Exit.FAILED, "crash", why.strip()))
+    precision = offered[call.dtype.name].precision
+    return Finding(call, diagnose(call, answer, precision), _triangle_notes(call))
+
+
+def _triangle_notes(call: Call) -> list[str]:
+    """A warning if the triangle that is ignored holds numbers that the user may think count."""
+    if "upper" not in call.options or call.op == "ldl_solve":
+        return []
+    a, upper = call.operands[0], call.options["upper"]
+    ignored: Array = np.tril(a, -1) if upper else np.triu(a, 1)
+    mirror = np.tril(a.mT, -1) if upper else np.triu(a.mT, 1)
+    if call.op == "cholesky" or call.options.get("hermitian"):
+        mirror = mirror.conj()
+    is_symmetric = call.op in ("cholesky", "ldl_factor") and np.allclose(ignored, mirror, atol=0)
+    if is_symmetric or not np.nan_to_num(ignored).any():
+        return []
+    flags = " and ".join(name for name in call.options if name in ("upper", "hermitian"))
+    return [
+        f"only the {'upper' if upper else 'lower'} triangle was read, though the other holds "
+        f"different numbers (see --option {flags})"
+    ]

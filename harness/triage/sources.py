@@ -1,0 +1,63 @@
+"""Which array of which file is which operand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.contract.errors import UsageError
+from harness.triage.files import read_file
+from harness.triage.files.stored import DecimalMark, Stored, quoted
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    stored: Stored
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.stored.key}" if self.stored.key else str(self.path)
+
+
+def read_sources(
+    files: Sequence[str], decimal: DecimalMark | None, after: Sequence[Source] = ()
+) -> list[Source]:
+    """The arrays in `files`, each a path or PATH:KEY. `after` are those read before them."""
+    sources: list[Source] = []
+    for file in files:
+        path, key = _locate(file)
+        # A vector saved like the matrix before it has no delimiter to show what 1,5 means.
+        commas = any(source.stored.decimal == "comma" for source in (*after, *sources))
+        found = read_file(path, decimal or ("comma" if commas else None))
+        chosen = [stored for stored in found if key is None or stored.key == key]
+        if not chosen:
+            keys = ", ".join(quoted(stored.key) for stored in found if stored.key) or "none"
+            raise UsageError(f"{path} holds no array named {key!r}; its names are: {keys}.")
+        sources += [Source(path, stored) for stored in chosen]
+    return sources
+
+
+def assign(sources: list[Source], names: Sequence[str], what: str) -> dict[str, Source]:
+    """One array for each name: by their keys if those are the names, or else in order."""
+    by_key = {source.stored.key.lower(): source for source in sources}
+    one_file = len({source.path for source in sources}) == 1
+    if one_file and len(by_key) == len(sources) and by_key.keys() >= set(names):
+        return {name: by_key[name] for name in names}
+    if len(sources) == len(names):
+        return dict(zip(names, sources, strict=True))
+    found = ", ".join(map(str, sources[:8])) + ", ..." * (len(sources) > 8)
+    choose = "; choose among a file's arrays with FILE:NAME" if any(by_key) else ""
+    raise UsageError(
+        f"{what} {_count(len(names))} ({', '.join(names)}), "
+        f"but the files hold {_count(len(sources))} ({found}){choose}."
+    )
+
+
+def _count(arrays: int) -> str:
+    return f"{arrays} array{'s' * (arrays != 1)}"
+
+
+def _locate(file: str) -> tuple[Path, str | None]:
+    before, colon, key = file.rpartition(":")
+    if colon and not Path(file).exists() and Path(before).is_file():
+        return Path(before), key
+    return Path(file), None
