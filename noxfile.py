@@ -113,7 +113,7 @@ def report(session: nox.Session) -> None:
     """`harness report`, by default of the latest run under runs/."""
     records = [*ROOT.glob("runs/*/verify.json"), *ROOT.glob("runs/*/bench.json")]
     if not session.posargs and not records:
-        session.error("There is no run under runs/: make one with the run session, or name one.")
+        session.error("There is no run under runs/: make one with the run session, or name one")
     runs = session.posargs or [str(max(records, key=os.path.getmtime).parent)]
     install_project(session)
     tool(session, "harness", "report", *runs)
@@ -144,7 +144,7 @@ def mutants(session: nox.Session) -> None:
 def gpu(session: nox.Session) -> None:
     """The tests that need a GPU. Fails without one."""
     if not cuda_extra():
-        session.error("No NVIDIA GPU with a driver for CUDA 12 or 13 is visible.")
+        session.error("No NVIDIA GPU with a driver for CUDA 12 or 13 is visible")
     install_project(session, "test")
     tool(session, "pytest", "-ra", "-m", "gpu", *session.posargs, HARNESS_REQUIRE_GPU="1")
 
