@@ -125,6 +125,7 @@ class Request:
         )
         rounds = self.grid.effort.rounds if contender.spec in self.backends else 1
         support = contender.supports[workload.op, workload.dtype]
-        objection = workload.objection(support)
-        outcome = ("unsupported", objection) if objection else None
-        return Entry(contender.spec, support, planned, rounds, outcome=outcome)
+        entry = Entry(contender.spec, support, planned, rounds)
+        if objection := workload.objection(support):
+            entry.outcome = "unsupported", objection
+        return entry

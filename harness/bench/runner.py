@@ -57,13 +57,7 @@ class Session:
                     ledger.save(replace(result, status="known") if known else result)
                     advance()
 
-                trials = [
-                    Trial(
-                        trial.workload, [one for one in trial.entries if one.planned.key() in left]
-                    )
-                    for trial in self.trials
-                ]
-                self._time(trials, ledger, save)
+                self._time([trial.only(left) for trial in self.trials], ledger, save)
             return ledger.record
 
     def _planned(self, shard: tuple[int, int]) -> BenchRecord:
@@ -155,16 +149,16 @@ def _refuse_if_too_large(trial: Trial, memory: int, disk: int) -> None:
     for resource, factor, available in limits:
         if factor * size > available:
             note = (
-                f"too large for this machine: timing and checking it needs about "
-                f"{factor * size / _GIB:,.1f} GiB of {resource}, and {available / _GIB:,.1f} are free"
+                f"too large: timing and checking it needs about {factor * size / _GIB:,.1f} GiB "
+                f"of {resource}, and {available / _GIB:,.1f} GiB are free"
             )
             for entry in trial.entries:
                 entry.outcome = entry.outcome or ("incomplete", note)
 
 
-def _accepted_failures(folder: Path) -> set[tuple[str, ...]]:
+def _accepted_failures(folder: Path) -> set[tuple[str, str, str]]:
     """(backend, op, dtype) wherever this run's verification failed only in known ways."""
     record = read_record(folder, VerifyRecord)
     results = record.results if record else []
     known = {one.key()[:3] for one in results if one.status == "known"}
-    return {*known} - {one.key()[:3] for one in results if one.status in ("fail", "crash")}
+    return known - {one.key()[:3] for one in results if one.status in ("fail", "crash")}

@@ -31,7 +31,7 @@ class Stored:
 
 
 def store(array: Array, folder: Path) -> Stored:
-    # In the order that it has in memory, since transposing a large result takes longer than the rest.
+    # In the order that it has in memory, since transposing a large result is slow.
     axes = tuple(sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis])))
     raw = raw_bytes(array.transpose(axes)).reshape(-1)
     path = folder / hashlib.sha256(raw.data).hexdigest()

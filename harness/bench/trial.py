@@ -1,6 +1,6 @@
 """What is known so far about one case, and the results that it comes to."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +14,7 @@ from harness.bench.storage import Stored
 from harness.bench.workload import Workload
 from harness.cases.support import Support
 from harness.operations.verdict import Verdict
-from harness.records.model import BenchResult, Status
+from harness.records.model import BenchResult, Key, Status
 from harness.verify.worker import WorkerLost
 
 MISHAPS = (BackendError, NotImplementedError, MemoryError, WorkerLost)
@@ -78,6 +78,9 @@ class Trial:
     verdicts: dict[tuple[tuple[Stored, ...], str | None], Future[Verdict]] = field(
         default_factory=dict
     )
+
+    def only(self, keys: Container[Key]) -> "Trial":
+        return Trial(self.workload, [one for one in self.entries if one.planned.key() in keys])
 
     @property
     def timed(self) -> bool:

@@ -53,7 +53,8 @@ def bench(
 ) -> None:
     """Time backends on results that have been checked, and write bench.json."""
     from harness.backends.names import resolve_all
-    from harness.verify.selection import BUDGETS, chosen
+    from harness.cases.budget import BUDGETS
+    from harness.verify.selection import chosen
 
     part = options.parse_shard(shard)
     chosen("budget", [budget], BUDGETS)

@@ -1,7 +1,7 @@
 """What changed in two runs' times.
 
 Samples from one process agree far better than two processes do, so each process counts as one
-observation: the logarithm of its median. A change needs both a size and Student's t to vouch for it.
+observation: the logarithm of its median. A change must be both large and significant.
 """
 
 import math

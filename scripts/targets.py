@@ -1,0 +1,183 @@
+"""Set the `cuda` backend's times against its targets, as Markdown.
+
+    harness bench cuda torch:cuda cupy jax --grid peers --out runs/peers
+    python scripts/targets.py runs/peers
+
+Given several run folders, a later one's cases replace an earlier one's.
+"""
+
+import argparse
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from harness.contract.signatures import SIGNATURES
+from harness.records.folder import read_run
+from harness.records.statistics import median_us, rates
+
+SOLVERS = ("solve", "inv", "cholesky", "cholesky_solve", "lstsq", "geqrf", "householder_product")
+LDL = ("ldl_factor", "ldl_solve")
+NOISE = 0.05  # a loss no larger than this is a tie
+HOST_TIME_LIMIT = 1.5
+BANDWIDTH_SHARES = {"cholesky": 0.8, "solve": 0.6, "inv": 0.6}
+GIBIBYTE_CASE = f"{2**30 // (8 * 8 * 4)}x8"
+
+
+@dataclass(frozen=True)
+class Target:
+    title: str
+    ops: tuple
+    orders: tuple
+    each: float
+    mean: float | None = None
+
+    def covers(self, result):
+        real = result.dtype in ("float32", "float64")
+        return real and result.op in self.ops and result.n in self.orders
+
+
+TARGETS = (
+    Target("Solvers and QR, n ≤ 32", SOLVERS, (8, 16, 32), each=1.5, mean=4),
+    Target("Solvers and QR, n = 64 and 128", SOLVERS, (64, 128), each=1, mean=2),
+    Target("LDL, n ≤ 32", LDL, (8, 16, 32), each=1000),
+    Target("LDL, n = 64 and 128", LDL, (64, 128), each=100),
+    Target("LDL, 32 × 512", LDL, (512,), each=5),
+    Target("`bmm`, n ≤ 16", ("bmm",), (8, 16), each=2),
+)
+OTHERS = Target("Every other case", (), (), each=1 / (1 + NOISE))
+
+
+@dataclass(frozen=True)
+class Race:
+    """One case: our result, and those of the peers that have a time."""
+
+    ours: object
+    peers: list
+
+    def time(self, result):
+        """Products go by device time. Where there is none, as for JAX, call time stands in."""
+        device = SIGNATURES[result.op].is_product and self.ours.device_us and result.device_us
+        return median_us(device or result.call_us)
+
+    @property
+    def speedup(self):
+        """Over the best peer. It is 0 if we have no time."""
+        ours = self.time(self.ours)
+        return min(map(self.time, self.peers)) / ours if ours else 0.0
+
+    @property
+    def target(self):
+        return next((target for target in TARGETS if target.covers(self.ours)), OTHERS)
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def figure(value):
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def met(condition):
+    return "yes" if condition else "**no**"
+
+
+def name(result):
+    return f"`{result.op}` {result.dtype} {result.case}"
+
+
+def speedup_row(target, races):
+    worst = min(races, key=lambda race: race.speedup)
+    mean = geometric_mean(race.speedup for race in races) if worst.speedup else 0.0
+    reached = sum(race.speedup >= target.each for race in races)
+    wanted = f"each ≥ {figure(target.each)}×"
+    return [
+        target.title,
+        f"mean ≥ {target.mean}×, {wanted}" if target.mean else wanted,
+        f"mean {figure(mean)}×; {reached} of {len(races)} reach it; "
+        f"least {figure(worst.speedup)}× ({name(worst.ours)})",
+        met(reached == len(races) and mean >= (target.mean or 0)),
+    ]
+
+
+def host_rows(races):
+    ratios = [
+        median_us(race.ours.host_us) / median_us(peer.host_us)
+        for race in races
+        if (race.ours.op, race.ours.case) == ("mm", "1x16") and race.ours.host_us
+        for peer in race.peers
+        if peer.backend == "torch:cuda" and peer.host_us
+    ]
+    if ratios:
+        found = f"{min(ratios):.2f} to {max(ratios):.2f} × over {len(ratios)} types"
+        wanted = f"≤ {HOST_TIME_LIMIT} × PyTorch's"
+        yield ["Host time of a 16×16 `mm`", wanted, found, met(max(ratios) <= HOST_TIME_LIMIT)]
+
+
+def bandwidth_rows(races, rooflines):
+    for ours in (race.ours for race in races if race.ours.case == GIBIBYTE_CASE):
+        rate, copy = rates(ours, rooflines), rooflines["gpu"].bandwidth_gbs
+        share, wanted = (rate.gbs if rate else 0) / copy, BANDWIDTH_SHARES[ours.op]
+        title, found = f"`{ours.op}`, 1 GiB of 8×8", f"{share:.0%} of {copy:,.0f} GB/s"
+        yield [title, f"≥ {wanted:.0%} of copy bandwidth", found, met(share >= wanted)]
+
+
+def case_row(race, backends, results):
+    ours = race.ours
+    found = [results.get((backend, *ours.key()[1:])) for backend in backends]
+    times = [
+        "-" if one is None else figure(race.time(one)) if one.status == "pass" else one.status
+        for one in found
+    ]
+    speedup = f"{figure(race.speedup)}×" if race.peers else "-"
+    short = race.peers and race.speedup < race.target.each
+    return [f"`{ours.op}`", ours.dtype, ours.case, *times, f"**{speedup}**" if short else speedup]
+
+
+def render(records, subject):
+    results = {result.key(): result for record in records for result in record.results}
+    peers = list(dict.fromkeys(key[0] for key in results if key[0] not in (subject, "reference")))
+    races = []
+    for key, ours in results.items():
+        if key[0] == subject:
+            theirs = [results.get((peer, *key[1:])) for peer in peers]
+            races.append(Race(ours, [one for one in theirs if one and one.status == "pass"]))
+    rows = [
+        speedup_row(target, covered)
+        for target in (*TARGETS, OTHERS)
+        if (covered := [race for race in races if race.peers and race.target is target])
+    ]
+    rows += [*host_rows(races), *bandwidth_rows(races, records[-1].rooflines)]
+    backends = [subject, *peers]
+    return "\n\n".join(
+        [
+            "## Targets",
+            "A speed-up is the best peer's time over ours, and a mean is geometric.",
+            table(["Cases", "Target", "Measured", "Met"], rows),
+            "## Every case",
+            "Median µs: device time for products (call time for JAX), call time for the rest. "
+            "A speed-up in bold misses its target.",
+            table(
+                ["Operation", "Type", "Case", *backends, "Speed-up"],
+                [case_row(race, backends, results) for race in races],
+            ),
+        ]
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("runs", nargs="+", type=Path)
+    parser.add_argument("--backend", default="cuda")
+    options = parser.parse_args()
+    print(render([read_run(run).bench for run in options.runs], options.backend))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The tests that were selected are timed together, as `harness bench` would time them."""
+
+import warnings
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from harness.backends.names import default_backend, resolve_all
+from harness.bench.runner import open_session
+from harness.cli.bench import bench_request
+from harness.contract.errors import UnavailableError, UsageError
+from harness.records.folder import new_folder, read_record
+from harness.records.model import BenchRecord
+
+
+def pytest_addoption(parser):
+    parser.addoption("--grid", default="quick", help="quick, standard, deep or peers")
+    parser.addoption("--run-folder", type=Path, help="where bench.json goes (default: runs/...)")
+
+
+def session_of(config):
+    backends = resolve_all(config.getoption("backend") or [default_backend()])
+    request = bench_request(backends, None, None, config.getoption("grid", "quick"), seed=0)
+    return open_session(request, warnings.warn)
+
+
+def pytest_generate_tests(metafunc):
+    try:
+        with session_of(metafunc.config) as session:
+            keys = [entry.planned.key() for trial in session.trials for entry in trial.entries]
+    except (UsageError, UnavailableError) as error:
+        pytest.fail(str(error), pytrace=False)
+    metafunc.parametrize("key", keys, ids="-".join)
+
+
+@pytest.fixture(scope="session")
+def results(request, tmp_path_factory):
+    """The selected tests' results, by key."""
+    config, folder = request.config, request.config.getoption("run_folder", None)
+    if worker := getattr(config, "workerinput", None):
+        # Under xdist, one worker times everything while the others wait, or they would disturb it.
+        folder = folder or Path("runs", worker["testrunuid"])
+        shared = tmp_path_factory.getbasetemp().parent / worker["testrunuid"]
+        with FileLock(shared.with_suffix(".lock")):
+            record = read_record(folder, BenchRecord) if shared.exists() else run(request, folder)
+            shared.touch()
+    else:
+        folder = folder or new_folder()
+        record = run(request, folder)
+        plugin = config.pluginmanager.get_plugin("pytest-benchmark")
+        plugin.json = plugin.json or folder / "pytest-benchmark.json"
+    return {result.key(): result for result in record.results}
+
+
+def run(request, folder):
+    items = [item for item in request.session.items if "results" in item.fixturenames]
+    keys = {item.callspec.params["key"] for item in items}
+    with session_of(request.config) as session:
+        session.trials = [part for trial in session.trials if (part := trial.only(keys)).entries]
+        return session.run(folder)
