@@ -30,7 +30,7 @@ WRAPPER = str(ROOT / "scripts" / "gate_backend.py")
 OPS = ("bmm", "solve", "inv", "cholesky", "geqrf", "lstsq")
 CPU_SHAPES, GPU_SHAPES = ("128x16", "16x64"), ("2048x32", "128x128")
 CPU_SLOWDOWN, GPU_SLOWDOWN = 0.5, 0.15
-KERNEL_SECONDS = 2e-6  # what the extra kernel takes by merely being launched
+KERNEL_SECONDS = 1.5e-6  # what the extra kernel takes by merely being launched
 
 
 def harness(folder, arguments, environment):

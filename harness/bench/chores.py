@@ -1,12 +1,19 @@
 """The work around the timing, which processes that load no backend do on the other cores."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
+from harness.backends.environment import usable_cores
 from harness.bench.storage import Stored, load_all, store
 from harness.bench.workload import Workload
 from harness.operations.verdict import Verdict
 from harness.verify.judge import judge
+
+# On one core, the verdict on a very large product would come long after all the others.
+_FLOPS_PER_THREAD = 25 * 10**10
 
 
 def build_operands(workload: Workload, seed: int, folder: Path) -> tuple[Stored, ...]:
@@ -15,8 +22,10 @@ def build_operands(workload: Workload, seed: int, folder: Path) -> tuple[Stored,
 
 
 def judge_results(
-    op: str, operands: Sequence[Stored], results: Sequence[Stored], precision: str | None
+    workload: Workload, operands: Sequence[Stored], results: Sequence[Stored], precision: str | None
 ) -> Verdict:
     arrays = load_all(results)
     result = arrays if len(arrays) > 1 else arrays[0]
-    return judge(op, load_all(operands), result, precision=precision)
+    threads = min(workload.flops // _FLOPS_PER_THREAD, usable_cores() // 4)
+    with threadpool_limits(threads) if threads > 1 else nullcontext():
+        return judge(workload.op, load_all(operands), result, precision=precision)

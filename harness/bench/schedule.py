@@ -130,7 +130,7 @@ class Schedule:
     def _judge(self, turn: _Turn, results: tuple[Stored, ...]) -> None:
         trial, precision = turn.trial, turn.entry.support.precision
         if (results, precision) not in trial.verdicts:
-            arguments = trial.workload.op, trial.stored_operands(), results, precision
+            arguments = trial.workload, trial.stored_operands(), results, precision
             trial.verdicts[results, precision] = self.crew.delegate(
                 chores.judge_results, *arguments, memory=MEMORY_PER_BYTE * trial.workload.bytes
             )

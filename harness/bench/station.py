@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import numpy as np
+
 from harness.backends.backend import Backend, load
 from harness.backends.devices import visible_gpus
 from harness.backends.errors import DeviceFault, is_out_of_memory
@@ -146,8 +148,16 @@ def _launcher(backend: Backend, workload: Workload, operands: Sequence[Array]) -
 
 
 def _fetch(backend: Backend, case: _Loaded) -> tuple[Workload, list[tuple[Array, ...]]]:
-    returned = {id(one): one for one in (case.first, case.sampler.latest)}
-    return case.workload, [backend.fetch(case.workload.op, one) for one in returned.values()]
+    workload = case.workload
+    first = backend.fetch(workload.op, case.first)
+    if case.sampler.latest is case.first:
+        return workload, [first]
+    last = backend.fetch(workload.op, case.sampler.latest)
+    return workload, [first] if all(map(_equal, first, last)) else [first, last]
+
+
+def _equal(one: Array, other: Array) -> bool:
+    return one.dtype == other.dtype and np.array_equal(one, other)
 
 
 def _succeeds(backend: Backend, workload: Workload, operands: Sequence[Array]) -> bool:

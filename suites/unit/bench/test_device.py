@@ -1,0 +1,32 @@
+"""The device clock, checked against a kernel that runs for a known time."""
+
+import pytest
+
+from harness.bench.sampler import Effort, Sampler
+from harness.bench.station import shared_device
+
+pytestmark = pytest.mark.gpu
+
+BUSY = 1e-3
+EFFORT = Effort(rounds=1, cap=0.2, warmup=0.005, samples=5)
+
+
+@pytest.mark.parametrize("waits", [False, True])
+@pytest.mark.parametrize("own_stream", [False, True])
+def test_no_clock_misses_work_on_any_stream(own_stream, waits):
+    import cupy
+
+    device = shared_device()
+    if not device.sees_every_stream:
+        pytest.skip("the driver is older than CUDA 12.5")
+    stream = cupy.cuda.Stream(non_blocking=True) if own_stream else cupy.cuda.Stream.null
+
+    def launch():
+        device.spin(BUSY, stream.ptr)
+        if waits:
+            stream.synchronize()
+
+    timing = Sampler(launch, lambda _: device.synchronize(), device).sample(EFFORT)
+
+    assert min(timing.device) >= 0.99 * BUSY
+    assert min(timing.call) >= 0.99 * BUSY
