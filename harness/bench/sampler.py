@@ -33,6 +33,7 @@ class Timing:
     call: list[float]
     host: list[float] = field(default_factory=list)
     device: list[float] = field(default_factory=list)
+    pace: list[float] = field(default_factory=list)
     throttled: bool = False
 
 
@@ -60,13 +61,19 @@ class Sampler:
     def sample(self, effort: Effort) -> Timing:
         """One round's samples. A first call, which may compile, must have been made already."""
         seconds = effort.cap / effort.rounds / (2 if self._device else 1)
+        pace = [_pace()]
+
+        def paced() -> float:
+            pace.append(_pace())
+            return self.once()
+
         with _without_collection():
-            call = _collect(self.once, self._warm_up(effort.warmup), seconds, effort.samples)
+            call = _collect(paced, self._warm_up(effort.warmup), seconds, effort.samples)
             host = self._host[-len(call) :]
             if self._device is None or call[0] > effort.cap:
-                return Timing(call, host)
+                return Timing(call, host, pace=pace)
             device = self._device_timer(self._device, statistics.median(host))
-            return Timing(call, host, _collect(device, [], seconds, effort.samples))
+            return Timing(call, host, _collect(device, [], seconds, effort.samples), pace)
 
     def _warm_up(self, seconds: float) -> list[float]:
         """A call that outlasts the warm-up by itself needs none, and is returned as a sample."""
@@ -99,6 +106,14 @@ def _collect(
     while len(samples) < most and perf_counter() < deadline and not is_precise(samples):
         samples.append(timer())
     return samples
+
+
+def _pace() -> float:
+    """The time of a fixed loop. On a shared core it swings widely, and the samples with it."""
+    start, total = perf_counter(), 0
+    for step in range(1500):
+        total += step & 3
+    return perf_counter() - start
 
 
 def is_precise(samples: Sequence[float]) -> bool:

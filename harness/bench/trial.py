@@ -15,6 +15,7 @@ from harness.bench.workload import Workload
 from harness.cases.support import Support
 from harness.operations.verdict import Verdict
 from harness.records.model import BenchResult, Key, Status
+from harness.records.statistics import lower_quartile
 from harness.verify.worker import WorkerLost
 
 MISHAPS = (BackendError, NotImplementedError, MemoryError, WorkerLost)
@@ -54,6 +55,7 @@ class Entry:
             call_us=_microseconds(timing.call for timing in self.timings),
             device_us=_microseconds(timing.device for timing in self.timings),
             host_us=_microseconds(timing.host for timing in self.timings),
+            pace_us=_rounded(lower_quartile(one.pace) for one in self.timings if one.pace),
             throttled=any(timing.throttled for timing in self.timings),
             note="; ".join(notes),
         )
@@ -112,5 +114,9 @@ def _outcome(mishap: BaseException) -> tuple[Status, str]:
 
 
 def _microseconds(rounds: Iterable[list[float]]) -> tuple[tuple[float, ...], ...]:
-    """To four digits, which is finer than any clock repeats and keeps records small."""
-    return tuple(tuple(float(f"{time * 1e6:.4g}") for time in times) for times in rounds if times)
+    return tuple(_rounded(seconds) for seconds in rounds if seconds)
+
+
+def _rounded(seconds: Iterable[float]) -> tuple[float, ...]:
+    """In microseconds, to four digits: finer than any clock repeats, and short in a record."""
+    return tuple(float(f"{time * 1e6:.4g}") for time in seconds)

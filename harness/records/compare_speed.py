@@ -1,49 +1,16 @@
-"""What changed in two runs' times.
-
-Samples from one process agree far better than two processes do, so each process counts as one
-observation: the logarithm of its median. A change must be both large and significant.
-"""
+"""What changed in two runs' times. A change counts only if it is both large and beyond noise."""
 
 import math
-from dataclasses import dataclass
-from functools import cache
-from statistics import fmean, median
+from statistics import median
 
-from harness.records.comparison import Clock, SpeedChange, SpeedVerdict, Thresholds
-from harness.records.model import BenchRecord, BenchResult, Key
-from harness.records.statistics import best_clock, process_medians, samples_of
+from harness.records.comparison import SpeedChange, SpeedVerdict, Thresholds
+from harness.records.evidence import Evidence, has_times
+from harness.records.model import BenchRecord, BenchResult, Environment, Key
+from harness.records.statistics import median_us, samples_of
 
-_CONFIDENCE = 0.999  # one-sided, for each case
-_LEAST_NOISE = 0.005
-_PRIOR_PROCESSES = 4  # how much the other cases' noise counts beside a case's own
 _UNKNOWN_NOISE = 0.1  # where no case was timed in more than one process
+_NOTABLE_PACE = 0.05
 _FAILING = ("fail", "crash", "known")
-
-
-@dataclass(frozen=True)
-class _Observations:
-    """The logarithms of one case's median times in both runs."""
-
-    clock: Clock
-    old: list[float]
-    new: list[float]
-
-    @classmethod
-    def of(cls, was: BenchResult, now: BenchResult) -> "_Observations":
-        clock = best_clock(was, now)
-        old, new = (
-            [math.log(time) for time in process_medians(samples_of(one, clock)) if time > 0]
-            for one in (was, now)
-        )
-        return cls(clock, old, new)
-
-    @property
-    def freedom(self) -> int:
-        return len(self.old) + len(self.new) - 2
-
-    @property
-    def squares(self) -> float:
-        return sum((one - fmean(run)) ** 2 for run in (self.old, self.new) for one in run)
 
 
 def compare_speed(
@@ -52,75 +19,75 @@ def compare_speed(
     if old is None:
         return []
     before, after = _by_key(old), _by_key(new)
+    same_processor = new is not None and _processor(old.environment) == _processor(new.environment)
     timed = {
-        key: seen
+        key: Evidence(was, after[key], same_processor)
         for key, was in before.items()
-        if (now := after.get(key)) and was.status == now.status == "pass"
-        if (seen := _Observations.of(was, now)).old and seen.new
+        if key in after and has_times(was) and has_times(after[key])
     }
     variances = [seen.squares / seen.freedom for seen in timed.values() if seen.freedom]
     usual = median(variances) if variances else _UNKNOWN_NOISE**2
     changes = [
-        _change_of_time(after[key], seen, usual, thresholds.slowdown_of(key[1]))
-        for key, seen in timed.items()
+        _change_of_time(before[key], after[key], timed[key], usual, thresholds)
+        if key in timed
+        else _change_of_status(key, before.get(key), after.get(key))
+        for key in {**before, **after}
     ]
-    untimed = (key for key in {**before, **after} if key not in timed)
-    return changes + [
-        change for key in untimed if (change := _untimed(key, before.get(key), after.get(key)))
-    ]
+    return [change for change in changes if change]
 
 
 def _by_key(record: BenchRecord | None) -> dict[Key, BenchResult]:
     return {result.key(): result for result in record.results} if record else {}
 
 
+def _processor(environment: Environment) -> tuple[str | None, str | None]:
+    """All that the pace depends on, apart from the machine's load."""
+    return environment.hardware.get("cpu"), environment.software.get("python")
+
+
 def _change_of_time(
-    now: BenchResult, seen: _Observations, usual_variance: float, threshold: float
+    was: BenchResult, now: BenchResult, seen: Evidence, variance: float, thresholds: Thresholds
 ) -> SpeedChange:
-    old, new = median(seen.old), median(seen.new)
-    freedom = seen.freedom + _PRIOR_PROCESSES
-    variance = max((seen.squares + _PRIOR_PROCESSES * usual_variance) / freedom, _LEAST_NOISE**2)
-    margin = _student(freedom) * math.sqrt(variance * (1 / len(seen.old) + 1 / len(seen.new)))
-    verdict = _verdict(new - old, margin, math.log1p(threshold))
+    margin = seen.margin(variance)
+    verdict = _verdict(seen, margin, math.log1p(thresholds.slowdown_of(now.op)))
+    remarks = ["a clock was throttled"] if was.throttled or now.throttled else []
+    if abs(seen.shift_of_pace) > _NOTABLE_PACE:
+        pace = math.expm1(seen.shift_of_pace)
+        remarks.append(f"allows for the machine's own change of {pace:+.0%}")
     return SpeedChange(
         *now.key(),
         verdict,
         regression=verdict == "slower",
         clock=seen.clock,
-        old_us=math.exp(old),
-        new_us=math.exp(new),
-        ratio=math.exp(new - old),
-        interval=(math.exp(new - old - margin), math.exp(new - old + margin)),
-        detail="the clock was throttled" if now.throttled else "",
+        old_us=median_us(samples_of(was, seen.clock)),
+        new_us=median_us(samples_of(now, seen.clock)),
+        ratio=math.exp(seen.shift),
+        interval=(math.exp(seen.shift - margin), math.exp(seen.shift + margin)),
+        detail="; ".join(remarks),
     )
 
 
-def _verdict(shift: float, margin: float, threshold: float) -> SpeedVerdict:
-    if abs(shift) > max(threshold, margin):
-        return "slower" if shift > 0 else "faster"
-    return "same" if abs(shift) + margin <= threshold else "inconclusive"
+def _verdict(seen: Evidence, margin: float, threshold: float) -> SpeedVerdict:
+    # The best times must agree, so that allowing for the pace cannot by itself make a change.
+    if seen.shift > max(threshold, margin) and seen.shift_of_best > threshold / 2:
+        return "slower"
+    if -seen.shift > max(threshold, margin) and -seen.shift_of_best > threshold / 2:
+        return "faster"
+    return "same" if abs(seen.shift) + margin <= threshold else "inconclusive"
 
 
-@cache
-def _student(freedom: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, _CONFIDENCE))
-
-
-def _untimed(key: Key, was: BenchResult | None, now: BenchResult | None) -> SpeedChange | None:
-    """A case that lacks a time in one run or in both."""
-    judged = was is not None and was.status in ("pass", *_FAILING)
+def _change_of_status(
+    key: Key, was: BenchResult | None, now: BenchResult | None
+) -> SpeedChange | None:
+    """For a case that lacks a time in one run or in both."""
+    failed = was is not None and was.status in _FAILING
+    judged = failed or (was is not None and was.status == "pass")
     if now is None:
         return SpeedChange(*key, "missing", True, detail="absent now") if judged else None
-    detail = f"{now.status}: {now.note}" if now.note else now.status
-    if now.status in _FAILING:
-        failed = was is not None and was.status in _FAILING
-        return SpeedChange(*key, "missing", not failed and now.status != "known", detail=detail)
-    if now.status == "pass" and not (was and was.status == "pass"):
+    if has_times(now):
         return SpeedChange(*key, "new")
-    if now.status == "pass":
-        return SpeedChange(*key, "missing", True, detail="a record has no samples for it")
-    return (
-        SpeedChange(*key, "missing", now.status != "incomplete", detail=detail) if judged else None
-    )
+    detail = f"{now.status}: {now.note or 'it has no time'}"
+    if now.status in _FAILING:
+        return SpeedChange(*key, "missing", not failed and now.status != "known", detail=detail)
+    lost = now.status != "incomplete"
+    return SpeedChange(*key, "missing", lost, detail=detail) if judged else None

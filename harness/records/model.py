@@ -147,6 +147,7 @@ class BenchResult(Struct, frozen=True, omit_defaults=True):
     call_us: tuple[tuple[float, ...], ...] = ()  # raw samples, one tuple per process
     device_us: tuple[tuple[float, ...], ...] = ()
     host_us: tuple[tuple[float, ...], ...] = ()  # until the call returns, without waiting
+    pace_us: tuple[float, ...] = ()  # of a fixed loop between the calls, one for each process
     on_gpu: bool = False
     throttled: bool = False
     note: str = ""

@@ -11,13 +11,14 @@ from harness.records.model import BenchResult, Roofline
 Samples: TypeAlias = Sequence[Sequence[float]]  # one sequence for each process
 
 
-def process_medians(samples: Samples) -> list[float]:
-    return [median(process) for process in samples if process]
+def lower_quartile(times: Sequence[float]) -> float:
+    """Disturbances only ever add time, so this is steadier than the median."""
+    return sorted(times)[(len(times) - 1) // 4]
 
 
 def median_us(samples: Samples) -> float | None:
     """The median of the processes' medians, so that each process has one vote."""
-    medians = process_medians(samples)
+    medians = [median(process) for process in samples if process]
     return median(medians) if medians else None
 
 
