@@ -3,9 +3,12 @@ import importlib.util
 import os
 
 import pytest
+from hypothesis import settings
 
 from harness.backends.devices import gpu_count
 from harness.verify.placement import worker_env, xdist_index
+
+settings.register_profile("thorough", max_examples=2000)
 
 
 def pytest_addoption(parser):

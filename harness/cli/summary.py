@@ -71,7 +71,7 @@ def _say_rest(total: int) -> None:
 
 def _show_findings(results: Sequence[VerifyResult], folder: Path) -> None:
     """One finding for each symptom of an operation, gravest first."""
-    alike: dict[tuple[str, ...], list[Finding]] = {}
+    alike: dict[tuple[Status, str, str, str], list[Finding]] = {}
     for result in results:
         for finding in result.findings:
             if finding.status in _STYLES:

@@ -46,7 +46,7 @@ class _Header(msgspec.Struct):
     format: int
 
 
-def record_path(folder: Path, kind: type[Record]) -> Path:
+def record_path(folder: Path, kind: type[VerifyRecord | BenchRecord]) -> Path:
     return folder / f"{_STEMS[kind]}.json"
 
 

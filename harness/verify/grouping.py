@@ -19,6 +19,7 @@ class Group:
     smallest: Failure
     members: list[Failure]
     known: Known | None = None
+    shrunk_in: str | None = None  # the property of `smallest`, if not that of the members
 
     @property
     def status(self) -> Status:
@@ -69,17 +70,13 @@ def group_by_cause(
             groups.append(Group(smallest, members))
     by_symptom: dict[tuple[str, str], Group] = {}
     for failure in left:
-        by_symptom.setdefault(_symptom(failure), Group(failure, [])).members.append(failure)
+        by_symptom.setdefault(failure.symptom, Group(failure, [])).members.append(failure)
     return groups + list(by_symptom.values())
-
-
-def _symptom(failure: Failure) -> tuple[str, str]:
-    return failure.outcome.status, failure.outcome.kind
 
 
 def _explains(smallest: Failure, origin: Failure, other: Failure) -> bool:
     return (
-        _symptom(other) == _symptom(smallest)
+        other.symptom == smallest.symptom
         and other.outcome.cause in ("", smallest.outcome.cause, origin.outcome.cause)
         and smallest.within(other.recipe)
     )
@@ -88,7 +85,7 @@ def _explains(smallest: Failure, origin: Failure, other: Failure) -> bool:
 def _alike(one: Failure, other: Failure) -> bool:
     """Whether two shrunk cases differ only in their sizes."""
     return (
-        _symptom(one) == _symptom(other)
+        one.symptom == other.symptom
         and one.outcome.cause == other.outcome.cause
         and one.recipe.traits == other.recipe.traits
     )

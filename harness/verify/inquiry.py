@@ -8,6 +8,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from msgspec import structs
+
+from harness.cases.limits import fit
 from harness.cases.recipe import Recipe
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
@@ -33,6 +36,7 @@ class Blame:
     met: Failure
     shrunk: Failure
     acquitted: Outcome | None = None  # of the case that was running, if another one is to blame
+    shrunk_in: str | None = None  # the property of `shrunk`, if it was taken over from another unit
 
 
 def inquire(sandbox: Sandbox, trial: Trial, outcome: Outcome) -> Blame:
@@ -55,7 +59,9 @@ class _Inquiry:
         self.earlier = list(sandbox.history)[: -1 if returned else None]
 
     def conclude(self) -> Blame:
-        if not self.earlier or (self.trouble.crashes_alone and self._out_of_time()):
+        if blame := self._precedent():
+            return blame
+        if not self.earlier or (self.trouble.crashes and self._out_of_time()):
             return self._blame_running_case()
         alone = self.sandbox.replay([self.trial])
         if self._recurs(alone):
@@ -65,9 +71,34 @@ class _Inquiry:
         failure = Failure(self.trial.recipe, replace(self.outcome, cause=_UNREPEATED))
         return Blame(self.trial.unit, failure, failure)
 
+    def _precedent(self) -> Blame | None:
+        """One fault crashes many units. If it has been shrunk already, that case is used again."""
+        unit, met = self.trial.unit, Failure(self.trial.recipe, self.outcome)
+        dtype = unit.support.dtype
+        for origin, shrunk in sorted(
+            self.trouble.crashes, key=lambda crash: crash[1].recipe.dtype != dtype
+        ):
+            if shrunk.symptom != met.symptom or not shrunk.within(met.recipe):
+                continue
+            same = shrunk if shrunk.recipe.dtype == dtype else self._in_our_dtype(origin, shrunk)
+            if same:
+                return Blame(unit, met, same, shrunk_in=origin.property)
+        return None
+
+    def _in_our_dtype(self, origin: Unit, crash: Failure) -> Failure | None:
+        """The same crash in the running unit's dtype, if it happens there too."""
+        unit = replace(self.trial.unit, property=origin.property)
+        if not PROPERTIES[unit.property].applies(unit.support):
+            return None
+        recipe = fit(structs.replace(crash.recipe, dtype=unit.support.dtype), unit.support)
+        twin = Failure(recipe, self.sandbox.replay([Trial(unit, recipe)]))
+        if twin.symptom != crash.symptom:
+            return None
+        self.trouble.crashes.append((unit, twin))
+        return twin
+
     def _blame_running_case(self) -> Blame:
         unit, met = self.trial.unit, Failure(self.trial.recipe, self.outcome)
-        self.trouble.crashes_alone = True
 
         def check(recipe: Recipe) -> Outcome:
             trial = Trial(unit, recipe)
@@ -77,7 +108,12 @@ class _Inquiry:
             return outcome
 
         self.sandbox.reset()
-        return Blame(unit, met, self._shrunk(unit, met, check))
+        shrunk = self._shrunk(unit, met, check)
+        if shrunk.crashed:
+            self.trouble.crashes.append((unit, shrunk))
+        elif shrunk.outcome.kind == "raised":  # how a library reports a context that it has lost
+            met, shrunk = _as_crash(met), _as_crash(shrunk)
+        return Blame(unit, met, shrunk)
 
     def _blame_earlier_case(self, culprit: Trial, alone: Outcome) -> Blame:
         unit = culprit.unit
@@ -122,3 +158,8 @@ class _Inquiry:
 
     def _out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline
+
+
+def _as_crash(failure: Failure) -> Failure:
+    message = f"{failure.outcome.message}; after that, sound calls in the same process fail too"
+    return Failure(failure.recipe, Outcome("fail", "crash", message))

@@ -1,5 +1,6 @@
 """A lane runs units one after another: one process draws and saves, and another checks."""
 
+import dataclasses
 import re
 import time
 import zlib
@@ -80,8 +81,9 @@ class Lane:
         stem = f"{FINDINGS}/{_file_name(unit)}-{number}"
         saved, script = f"{stem}.npz", f"{stem}.py"
         paths = self._folder / saved, self._folder / script
+        origin = dataclasses.replace(unit, property=group.shrunk_in or unit.property)
         try:
-            self._clerk.call(tasks.save, unit, group.smallest, *paths, timeout=CLERK_SECONDS)
+            self._clerk.call(tasks.save, origin, group.smallest, *paths, timeout=CLERK_SECONDS)
         except OSError:
             raise  # a full disk ends the run
         except Exception as error:  # the finding matters more than its files

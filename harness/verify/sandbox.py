@@ -14,7 +14,7 @@ from harness.verify.placement import may_use_gpu
 from harness.verify.plan import inspect
 from harness.verify.properties.outcome import Outcome
 from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience, import_timeout
-from harness.verify.units import Trial, Unit
+from harness.verify.units import Failure, Trial, Unit
 from harness.verify.worker import Worker, WorkerHung, WorkerLost
 
 _HISTORY = 1024
@@ -27,8 +27,10 @@ class Trouble:
 
     patience: Patience
     inquiry_left: float = _INQUIRY_SECONDS  # for attributing and shrinking its crashes
-    crashes_alone: bool = False
+    crashes: list[tuple[Unit, Failure]] = field(default_factory=list)  # shrunk, and need no other
     damages: bool = False  # it returns, but leaves the process unfit for other work
+    canary: Trial | None = None  # the cheapest case that has passed
+    blind_restarts: int = 2  # until there is one, its first failures get a new process in any case
 
 
 @dataclass
@@ -46,6 +48,10 @@ class Troubles:
             self._by_op.setdefault(key, Trouble(Patience(seconds)))
         return self._by_op[key]
 
+    def any_canary(self, backend: BackendSpec) -> Trial | None:
+        canaries = (trouble.canary for trouble in list(self._by_op.values()))
+        return next((one for one in canaries if one and one.unit.backend == backend), None)
+
 
 class Sandbox:
     """A worker that holds one backend at a time, and remembers what it has run since it started."""
@@ -56,7 +62,6 @@ class Sandbox:
         self.history: deque[Trial] = deque(maxlen=_HISTORY)
         self._loaded: BackendSpec | None = None
         self._called: set[tuple[str, str]] = set()
-        self._canary: Trial | None = None
 
     def check(self, trial: Trial) -> Outcome:
         """The case's outcome. After a crash, `history` still holds what came before it."""
@@ -83,14 +88,19 @@ class Sandbox:
     def alive(self) -> bool:
         return self.worker.pid is not None
 
-    def tainted(self) -> Trial | None:
-        """A case that passed in this process and passes no more, if there is one."""
-        canary, history = self._canary, self.history.copy()
-        if canary is None:
-            return None
-        outcome = self.check(canary)
-        self.history = history
-        return canary if outcome.wrong else None
+    def tainted(self, unit: Unit) -> bool:
+        """After a failure in `unit`: whether a case that has passed now fails in this process."""
+        trouble = self.troubles.of(unit)
+        if canary := trouble.canary or self.troubles.any_canary(unit.backend):
+            history = self.history.copy()
+            outcome = self.check(canary)
+            self.history = history
+            if outcome.wrong:
+                return True
+        if trouble.canary is None and trouble.blind_restarts > 0:
+            trouble.blind_restarts -= 1
+            self.reset()
+        return False
 
     def reset(self) -> None:
         self.worker.stop()
@@ -121,9 +131,10 @@ class Sandbox:
         if recipe.mistake or "empty" in recipe.traits or outcome.status == "declined":
             return  # it may never have reached a kernel
         self._called.add((recipe.op, recipe.dtype))
-        canary = self._canary
+        trouble = self.troubles.of(trial.unit)
+        canary = trouble.canary
         if outcome.status == "pass" and (canary is None or recipe.work < canary.recipe.work):
-            self._canary = trial
+            trouble.canary = trial
 
     def _load(self, backend: BackendSpec) -> None:
         if self.alive and self._loaded == backend:
@@ -132,7 +143,6 @@ class Sandbox:
             self.reset()
         self.history.clear()
         self._called.clear()
-        self._canary = None
         try:
             inspect(backend, self.worker, self.troubles.timeout)
         except (UsageError, UnavailableError) as error:  # it did load when the run was planned

@@ -76,7 +76,7 @@ class Search:
         outcome = self._sandbox.check(trial)
         if not outcome.wrong:
             return outcome
-        if self._sandbox.alive and not self._sandbox.tainted():
+        if self._sandbox.alive and not self._sandbox.tainted(self._unit):
             self._failures.append(Failure(trial.recipe, outcome))
             return outcome
         self._losses += 1
@@ -92,7 +92,7 @@ class Search:
         known = accepted(blame.unit, blame.met, self._known) or accepted(
             blame.unit, blame.shrunk, self._known
         )
-        group = Group(blame.shrunk, [blame.met], known)
+        group = Group(blame.shrunk, [blame.met], known, blame.shrunk_in)
         if blame.unit == self._unit:
             self.groups.append(group)
         else:

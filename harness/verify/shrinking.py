@@ -21,7 +21,6 @@ def shrink(failure: Failure, support: Support, check: Check, deadline: float) ->
     instead. `deadline` is on `time.monotonic`.
     """
     tried = {failure.recipe}
-    symptom = failure.outcome.status, failure.outcome.kind
     while len(tried) <= _ATTEMPTS and time.monotonic() < deadline:
         recipe = next((one for one in smaller(failure.recipe, support) if one not in tried), None)
         if recipe is None:
@@ -31,6 +30,6 @@ def shrink(failure: Failure, support: Support, check: Check, deadline: float) ->
             outcome = check(recipe)
         except MemoryError:
             continue
-        if outcome and (outcome.status, outcome.kind) == symptom:
+        if outcome and Failure(recipe, outcome).symptom == failure.symptom:
             failure = Failure(recipe, outcome)
     return failure

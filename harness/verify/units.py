@@ -53,6 +53,10 @@ class Failure:
     def crashed(self) -> bool:
         return self.outcome.kind in CRASH_KINDS
 
+    @property
+    def symptom(self) -> tuple[str, str]:
+        return self.outcome.status, self.outcome.kind
+
     def within(self, other: Recipe) -> bool:
         """Whether `other` has all that this case needs in order to fail."""
         return (

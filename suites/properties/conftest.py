@@ -1,0 +1,40 @@
+"""Runs the cases that Hypothesis draws here in a worker, so that a crash is only a failure."""
+
+import pytest
+
+from harness.backends.names import resolve
+from harness.verify.plan import inspect
+from harness.verify.properties.causes import explained
+from harness.verify.sandbox import Sandbox, Troubles
+from harness.verify.units import Trial, Unit
+from harness.verify.worker import Worker
+
+
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        default = ["lapack", pytest.param("cuda", marks=pytest.mark.gpu)]
+        names = metafunc.config.getoption("backend") or default
+        metafunc.parametrize("backend", names, indirect=True, scope="package")
+
+
+class Subject:
+    """A backend under test."""
+
+    def __init__(self, name, worker):
+        self._spec = resolve(name)
+        self._supports = inspect(self._spec, worker).supports
+        self._sandbox = Sandbox(worker, Troubles())
+
+    def supports(self, op):
+        return [support for support in self._supports if support.op == op]
+
+    def assert_holds(self, prop, support, recipe):
+        unit = Unit(self._spec, support, prop.name, budget="quick", seed=0)
+        outcome = explained(recipe, self._sandbox.check(Trial(unit, recipe)))
+        assert outcome.status != "fail", f"{recipe}\n{outcome.message}\n{outcome.cause}"
+
+
+@pytest.fixture(scope="package")
+def backend(request):
+    with Worker() as worker:
+        yield Subject(request.param, worker)
