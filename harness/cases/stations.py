@@ -62,7 +62,8 @@ def outposts(support: Support, budget: Budget) -> list[Recipe]:
 
 def lopsided(support: Support) -> list[Recipe]:
     """Shapes that tempt a shortcut: normal equations, an explicit inverse, a closed formula."""
-    shapes = [(n, n, 2, ()) for n in (2, 3, 4, 9)] + [(12, 10, 150, ())]
+    shapes: list[tuple[int, int, int, Shape]] = [(n, n, 2, ()) for n in (2, 3, 4, 9)]
+    shapes.append((12, 10, 150, ()))
     if CASTS[support.op].matrix.core == "mn":
         shapes += [(130, 5, 2, ()), (5, 130, 2, ()), (70, 4, 1, (9,)), (1100, 12, 3, ())]
     return [shaped(support, *shape) for shape in shapes]

@@ -17,3 +17,4 @@ class Support:
     max_size: int | None = None
     own: bool = False  # one of our implementations, bound by the rules on errors and NaN-filling
     thresholds: tuple[tuple[int, int], ...] = ()  # (batch, n) on each side of a change of code path
+    required: frozenset[str] = frozenset()  # keywords that the function gives no default

@@ -4,7 +4,6 @@ from math import prod
 
 import numpy as np
 
-from harness.accelerated import lapack
 from harness.cases import matrices, scales, symmetric, terms
 from harness.cases.draws import Draws, adjoint, diagonals
 from harness.cases.families import MIXED, families
@@ -124,6 +123,10 @@ def _triangular(recipe: Recipe, name: str, draws: Draws, count: int, n: int) -> 
 
 def _packed(recipe: Recipe, stack: Array) -> tuple[Array, ...]:
     """The matrices themselves, or their factors for an operation that takes those."""
+    if recipe.cast.matrix.name == "a":
+        return (stack,)
+    from harness.accelerated import lapack  # SciPy is slow to load, and most cases do without
+
     upper, hermitian = "upper" in recipe.flags, "hermitian" in recipe.flags
     match recipe.cast.matrix.content:
         case "lu":
@@ -132,10 +135,8 @@ def _packed(recipe: Recipe, stack: Array) -> tuple[Array, ...]:
             return (lapack.cholesky(stack, upper=upper),)
         case "ldl":
             return tuple(lapack.ldl_factor(stack, upper=upper, hermitian=hermitian))
-        case "reflectors":
-            qr, tau = lapack.geqrf(stack)
-            return qr, tau[:, : recipe.k]
-    return (stack,)
+    qr, tau = lapack.geqrf(stack)
+    return qr, tau[:, : recipe.k]
 
 
 def _with_shared_companion(

@@ -68,7 +68,7 @@ class Layouts(Property):
                 layouts = [_TRANSPOSED[0], ("offset",), ("stepped", "padded-batch", "negative")]
                 yield from (_all_in(site, layout) for layout in layouts)
         if batched.cast.matrix.content == "left":
-            for site, alias in product((batched, stations.aligned(support)), ("b=a", "b=a.T")):
+            for site, alias in product((single, batched, *larger), ("b=a", "b=a.T")):
                 yield replace(site, alias=alias)
 
     def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:

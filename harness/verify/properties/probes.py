@@ -29,7 +29,8 @@ from harness.verify.properties.outcome import Outcome
 # Bits by which a correct implementation may fall short; docs/properties.md derives them.
 _REAL_SELECTION_SLACK = 1.0
 _COMPLEX_SELECTION_SLACK = 2.5
-_SOLVER_SLACK = 5.0
+_SMALL_SOLVER_SLACK = 4.0
+_LARGE_SOLVER_SLACK = 5.0  # past 32, where orders of summation and truncation drift further apart
 
 _FORMATS = {8: "bfloat16", 11: "TF32", 24: "float32"}
 
@@ -45,6 +46,8 @@ class Precision(Property):
                 yield from (replace(site, family=name) for name in (*SELECTIONS, "cancelling"))
         else:
             yield from (replace(site, family="dense") for site in _solver_sites(support, budget))
+            # Nothing is summed here, so that one division or square root is seen alone.
+            yield replace(shaped(support, 2, 2, 2, (128,)), family="diagonal")
 
     def check(self, backend: Backend, case: Case) -> Outcome:
         reply = call(backend, case)
@@ -58,7 +61,8 @@ class Precision(Property):
             elif SIGNATURES[case.recipe.op].is_product:
                 bits, slack = _accumulator_bits(case, reply.results[0]), 0.0
             else:
-                bits, slack = _solver_bits(case, reply.results), _SOLVER_SLACK
+                bits = _solver_bits(case, reply.results)
+                slack = _SMALL_SOLVER_SLACK if case.recipe.size <= 32 else _LARGE_SOLVER_SLACK
         if bits.delivered >= bits.expected - slack:
             return changed(outcome, bits=(_without_cause(bits),))
         if bits.delivered < 3:  # a wrong result rather than a less precise one

@@ -40,7 +40,7 @@ class Repeatability(Property):
         if outcome.wrong or outcome.status == "declined":
             return outcome
         bits = _bits(first.results)
-        for other in _other_calls(case.recipe, backend.support(case.recipe.op, case.recipe.dtype)):
+        for other in other_calls(case.recipe, backend.support(case.recipe.op, case.recipe.dtype)):
             call(backend, build(other))
             if _bits(first.results) != bits:
                 message = f"a result of {case.recipe.op} was overwritten by the next call"
@@ -59,7 +59,7 @@ def _bits(results: tuple[Array, ...]) -> list[bytes]:
     return [result.tobytes() for result in results]
 
 
-def _other_calls(recipe: Recipe, support: Support) -> list[Recipe]:
+def other_calls(recipe: Recipe, support: Support) -> list[Recipe]:
     """Other values; other options and strides; larger in size and value; and one that fails."""
     other = replace(recipe, seed=recipe.seed + 1)
     flags = tuple(flag for flag in FLAGS if flag not in recipe.flags)
