@@ -20,10 +20,10 @@ struct Args {
   Layout layout[ARRAYS];
   long long m, n, k;
   int dims, flags;
-  int team, width, ld;           // see team.cuh
-  int chunk, chunk_width, chunk_ld;
-  int area;
-  int tile_rows, tile_columns;   // see copy.cu
+  int team, area;                    // see team.cuh
+  int columns, width, ld;            // of the work matrix
+  int chunk, chunk_width, chunk_ld;  // of the right-hand sides
+  int tile_rows, tile_columns;       // see copy.cu
 
   INLINE bool has(int flag) const { return flags & flag; }
 };
@@ -38,6 +38,8 @@ struct Matrix {
   long long row, column;
 
   INLINE X& operator()(long long i, long long j = 0) const { return data[i * row + j * column]; }
+
+  INLINE Matrix transposed() const { return {data, column, row}; }
 
   // Whether neighbouring threads should take neighbouring rows. A stride of 0 counts as long.
   INLINE bool runs_down() const { return row != 0 && (column == 0 || llabs(row) < llabs(column)); }

@@ -7,9 +7,9 @@ KERNEL(find_zero, 128) {
   const long long item = blockIdx.x * 4LL + threadIdx.x / 32;
   if (item >= args.items) return;
   const Matrix<T> a = matrix(args, 0, item);
-  int first = LOWEST_INT;
-  for (int i = threadIdx.x % 32; i < args.n; i += 32)
-    if (is_zero(a(i, i))) first = max(first, -1 - i);
-  first = maximum(first, 32);
-  if (threadIdx.x % 32 == 0) matrix<int>(args, 1, item)(0) = first == LOWEST_INT ? 0 : -first;
+  int place = 0;
+  for (int i = threadIdx.x % 32; i < args.n && !place; i += 32)
+    if (is_zero(a(i, i))) place = i + 1;
+  place = first_of(place, 32);
+  if (threadIdx.x % 32 == 0) matrix<int>(args, 1, item)(0) = place;
 }

@@ -1,6 +1,6 @@
 // For matrices up to N x N that live in registers: N threads share one, a row each.
 #pragma once
-#include "arguments.cuh"
+#include "packets.cuh"
 #include "warp.cuh"
 
 constexpr int N = BUCKET;
@@ -21,52 +21,49 @@ struct Place {
   INLINE bool holds_row_of(int rows) const { return !spare && lane < rows; }
 };
 
-// The widest access that one instruction makes.
-constexpr int PACKED = 16 / sizeof(T);
-struct alignas(16) Packet { T at[PACKED]; };
-
-INLINE bool comes_in_packets(const T* first, long long step, int count) {
-  return step == 1 && count % PACKED == 0 && reinterpret_cast<unsigned long long>(first) % 16 == 0;
+// body(n), compiled a second time for a small matrix that fills its bucket. Without the tests
+// of n, the steps of an elimination overlap.
+template <class Body>
+INLINE void with_size(int n, Body body) {
+  if (N <= 16 && n == N) body(N);
+  else body(n);
 }
 
-// Reads `count` entries of row i, from column `first` on, and pads with zeros.
-template <int L>
-INLINE void load_row(T (&row)[L], Matrix<T> from, int i, int count, long long first = 0) {
-  const T* source = &from(i, first);
-#pragma unroll
-  for (int j = 0; j < L; ++j) row[j] = T(0);
-  if (comes_in_packets(source, from.column, count)) {
-#pragma unroll
-    for (int j = 0; j < L; j += PACKED) {
-      if (j >= count) continue;
-      const Packet packet = *reinterpret_cast<const Packet*>(source + j);
-#pragma unroll
-      for (int p = 0; p < PACKED; ++p) row[j + p] = packet.at[p];
-    }
-  } else {
-#pragma unroll
-    for (int j = 0; j < L; ++j, source += from.column)
-      if (j < count) row[j] = *source;
-  }
+// Row i of this matrix's scratch space in shared memory.
+INLINE T* scratch_row(int i) {
+  __shared__ T rows[ROW_THREADS][N + 1];
+  return rows[threadIdx.x / N * N + i];
 }
 
-// Writes `count` entries of row i, from column `first` on: NaN if the status code is not 0.
-template <int L>
-INLINE void store_row(T (&row)[L], int code, Matrix<T> to, int i, int count, long long first = 0) {
-  T* target = &to(i, first);
-  if (code) {
-    for (int j = 0; j < count; ++j) target[j * to.column] = not_a_number();
-  } else if (comes_in_packets(target, to.column, count)) {
+// Long rows of a row-major matrix would each touch a cache line of their own. So the threads
+// move columns instead, and exchange them in shared memory.
+INLINE bool goes_by_columns(Matrix<T> a) { return N * sizeof(T) > 64 && !a.runs_down(); }
+
+INLINE void load_matrix(T (&row)[N], Matrix<T> a, int lane, int n) {
+  const bool by_columns = goes_by_columns(a);
+  load_row(row, by_columns ? a.transposed() : a, lane, lane < n ? n : 0);
+  if (!by_columns) return;
 #pragma unroll
-    for (int j = 0; j < L; j += PACKED) {
-      Packet packet;
+  for (int i = 0; i < N; ++i) scratch_row(i)[lane] = row[i];
+  __syncwarp();
 #pragma unroll
-      for (int p = 0; p < PACKED; ++p) packet.at[p] = row[j + p];
-      if (j < count) *reinterpret_cast<Packet*>(target + j) = packet;
-    }
-  } else {
+  for (int j = 0; j < N; ++j) row[j] = scratch_row(lane)[j];
+}
+
+// Each thread's row becomes row `position` of the result, and the status is reported.
+INLINE void store_matrix(const Args& args, Place at, T (&row)[N], int position, int n, int code) {
+  const Matrix<T> to = matrix(args, 1, at.item);
+  const bool by_columns = goes_by_columns(to);
+  if (by_columns) {
+    __syncwarp();
 #pragma unroll
-    for (int j = 0; j < L; ++j, target += to.column)
-      if (j < count) *target = row[j];
+    for (int j = 0; j < N; ++j)
+      if (at.lane < n) scratch_row(position)[j] = row[j];
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < N; ++i) row[i] = scratch_row(i)[at.lane];
   }
+  if (!at.holds_row_of(n)) return;
+  store_row(row, code, by_columns ? to.transposed() : to, by_columns ? at.lane : position, n);
+  if (at.lane == 0) report(args, at.item, code);
 }

@@ -4,27 +4,24 @@
 
 KERNEL(rows_inv, ROW_THREADS) {
   const Place at(args);
-  const int n = args.n;
-  const Elimination<Goal::inverse> lu(matrix(args, 0, at.item), at.lane, n);
+  with_size(args.n, [&](int n) INLINED {
+    const Elimination<Goal::inverse> lu(matrix(args, 0, at.item), at.lane, n);
 
-  // Registers cannot be indexed at run time, so the permutation goes through shared memory.
-  __shared__ T permuted[N][ROW_THREADS];
-  T x[N];
+    // Registers cannot be indexed at run time, so the permutation goes through shared memory.
+    T* const permuted = scratch_row(at.lane);
+    T x[N];
 #pragma unroll
-  for (int j = 0; j < N; ++j) x[j] = j >= lu.position ? lu.row[j] : T(0);
+    for (int j = 0; j < N; ++j) x[j] = j >= lu.position ? lu.row[j] : T(0);
 #pragma unroll
-  for (int k = N - 1; k >= 0; --k) {
-    if (k >= n) continue;
-    permuted[lu.holder[k]][threadIdx.x] = x[k];
+    for (int k = N - 1; k >= 0; --k) {
+      if (k >= n) continue;
+      permuted[lu.holder[k] & N - 1] = x[k];
 #pragma unroll
-    for (int j = 0; j < k; ++j)
-      x[j] = subtract_product(x[j], x[k], from_lane(lu.row[j], lu.holder[k], N));
-  }
-
-  if (!at.holds_row_of(n)) return;
+      for (int j = 0; j < k; ++j)
+        x[j] = subtract_product(x[j], x[k], from_lane(lu.row[j], lu.holder[k], N));
+    }
 #pragma unroll
-  for (int j = 0; j < N; ++j)
-    if (j < n) x[j] = permuted[j][threadIdx.x];
-  store_row(x, lu.info, matrix(args, 1, at.item), lu.position, n);
-  if (at.lane == 0) report(args, at.item, lu.info);
+    for (int j = 0; j < N; ++j) x[j] = permuted[j];
+    store_matrix(args, at, x, lu.position, n, lu.info);
+  });
 }

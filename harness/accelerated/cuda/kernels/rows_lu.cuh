@@ -5,46 +5,54 @@
 
 enum class Goal { factors, solution, inverse };
 
+// The leading 32 bits of a magnitude, which are 0 only if it is.
+INLINE unsigned leading_bits(float x) { return key_of(x); }
+INLINE unsigned leading_bits(double x) { return key_of(x) >> 32 | (__double2loint(x) != 0); }
+
 template <Goal GOAL>
 struct Elimination {
   T row[N];
   int position;
-  int holder[N];     // the lane whose row is at each position
-  int pivot;         // LAPACK's pivot number `lane`; only for Goal::factors
-  Divisor diagonal;  // of this row of U; only for Goal::solution
-  int info = 0;
+  int holder[N];   // modulo N, the lane whose row is at each position
+  int pivot;       // LAPACK's pivot number `lane`; only for Goal::factors
+  T diagonal = 1;  // of this row of U
+  int info;
 
   INLINE Elimination(Matrix<T> a, int lane, int n) : position(GOAL == Goal::factors ? lane : N) {
-    load_row(row, a, lane, lane < n ? n : 0);
+    load_matrix(row, a, lane, n);
 #pragma unroll
     for (int k = 0; k < N; ++k) {
       if (k >= n) break;
-      choose_pivot(k, lane, lane < n);
+      const bool candidate = lane < n && position >= k;
+      GOAL == Goal::factors ? choose_as_lapack(k, lane, candidate) : choose(k, lane, candidate);
       eliminate(k);
     }
+    info = first_of(is_zero(diagonal) ? position + 1 : 0, N);
   }
 
-  INLINE void choose_pivot(int k, int lane, bool exists) {
-    bool best = is_largest(exists && position >= k ? key_of(magnitude(row[k])) : NO_KEY, N);
-    if (GOAL == Goal::factors) {
-      // Visible pivots follow LAPACK: the first of equal candidates, and a swap with row k.
-      const int first = -maximum(best ? -position : LOWEST_INT, N);
-      best = position == first;
-      if (position == k) position = first;
-      if (lane == k) pivot = first + 1;
-    }
-    holder[k] = __ffs(__ballot_sync(WHOLE_WARP, best) >> (threadIdx.x % 32 - lane)) - 1;
-    if (lane == holder[k]) position = k;
+  // Pivots that the caller sees: the first of equal candidates, and a swap with row k.
+  INLINE void choose_as_lapack(int k, int lane, bool candidate) {
+    const bool best = is_largest(candidate ? key_of(magnitude(row[k])) : NO_KEY, N);
+    holder[k] = -maximum(best ? -(position * N + lane) : LOWEST_INT, N);
+    const int found = holder[k] / N;
+    if (lane == k) pivot = found + 1;
+    position = position == found ? k : position == k ? found : position;
+  }
+
+  // The lane replaces the magnitude's last bits, so one reduction finds both. Candidates that
+  // agree to 15 bits may tie, which changes the bound on growth by as little.
+  INLINE void choose(int k, int lane, bool candidate) {
+    const unsigned rounded_up = leading_bits(magnitude(row[k])) + (2 * N - 1) & ~(N - 1u);
+    const unsigned key = candidate ? rounded_up | lane : 0;
+    holder[k] = maximum(key, N);
+    if (key == holder[k]) position = k;
   }
 
   // For the inverse, a row that has been the pivot goes on to solve y U = e by the same updates,
   // which leaves the inverse of U in place of U.
   INLINE void eliminate(int k) {
-    const T value = from_lane(row[k], holder[k], N);
-    if (is_zero(value) && !info) info = k + 1;
-    const Divisor divisor(value);
-    if (GOAL == Goal::solution && position == k) diagonal = divisor;
-
+    const Divisor divisor(from_lane(row[k], holder[k], N));
+    if (position == k) diagonal = row[k];
     const bool restarts = GOAL == Goal::inverse && position == k;
     const bool changes = GOAL == Goal::inverse || position > k;
     if (changes) row[k] = (restarts ? T(1) : row[k]) / divisor;

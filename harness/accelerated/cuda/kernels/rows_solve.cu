@@ -4,6 +4,7 @@
 constexpr int CHUNK = 4;
 
 INLINE void substitute(const Elimination<Goal::solution>& lu, int n, T (&x)[CHUNK]) {
+  const Divisor diagonal(lu.diagonal);
 #pragma unroll
   for (int k = 0; k < N - 1; ++k) {
     if (k >= n - 1) break;
@@ -18,30 +19,31 @@ INLINE void substitute(const Elimination<Goal::solution>& lu, int n, T (&x)[CHUN
     if (k >= n) continue;
 #pragma unroll
     for (int j = 0; j < CHUNK; ++j) {
-      const T known = from_lane(x[j] / lu.diagonal, lu.holder[k], N);
+      const T known = from_lane(x[j] / diagonal, lu.holder[k], N);
       if (lu.position < k) x[j] = subtract_product(x[j], lu.row[k], known);
     }
   }
 #pragma unroll
-  for (int j = 0; j < CHUNK; ++j) x[j] = x[j] / lu.diagonal;
+  for (int j = 0; j < CHUNK; ++j) x[j] = x[j] / diagonal;
 }
 
 KERNEL(rows_solve, ROW_THREADS) {
   const Place at(args);
-  const int n = args.n;
   const Matrix<T> b = matrix(args, 1, at.item), solution = matrix(args, 2, at.item);
-  long long first = blockIdx.y * CHUNK;
-  const auto count = [&] { return at.holds_row_of(n) ? int(min(args.k - first, 1LL * CHUNK)) : 0; };
+  with_size(args.n, [&](int n) INLINED {
+    long long first = blockIdx.y * CHUNK;
+    const auto count = [&] { return at.holds_row_of(n) ? int(min(args.k - first, 0LL + CHUNK)) : 0; };
 
-  T x[CHUNK];
-  load_row(x, b, at.lane, count(), first);  // in flight together with a
-  const Elimination<Goal::solution> lu(matrix(args, 0, at.item), at.lane, n);
-  if (at.holds_row_of(1)) report(args, at.item, lu.info);
-  for (;;) {
-    substitute(lu, n, x);
-    store_row(x, lu.info, solution, lu.position, count(), first);
-    first += gridDim.y * CHUNK;
-    if (first >= args.k) return;
-    load_row(x, b, at.lane, count(), first);
-  }
+    T x[CHUNK];
+    load_row(x, b, at.lane, count(), first);  // in flight together with a
+    const Elimination<Goal::solution> lu(matrix(args, 0, at.item), at.lane, n);
+    if (at.holds_row_of(1)) report(args, at.item, lu.info);
+    for (;;) {
+      substitute(lu, n, x);
+      store_row(x, lu.info, solution, lu.position, count(), first);
+      first += gridDim.y * CHUNK;
+      if (first >= args.k) return;
+      load_row(x, b, at.lane, count(), first);
+    }
+  });
 }

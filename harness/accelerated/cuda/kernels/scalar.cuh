@@ -3,6 +3,7 @@
 #pragma once
 
 #define INLINE __device__ __forceinline__
+#define INLINED __attribute__((always_inline))  // for lambdas
 
 constexpr unsigned WHOLE_WARP = 0xffffffffu;
 constexpr int LOWEST_INT = -2147483647 - 1;
@@ -62,8 +63,21 @@ INLINE R largest_part(R x) { return fabs(x); }
 INLINE R largest_part(C x) { return fmax(fabs(x.re), fabs(x.im)); }
 INLINE R times_two_to(R x, int e) { return ldexp(x, e); }
 INLINE C times_two_to(C x, int e) { return {ldexp(x.re, e), ldexp(x.im, e)}; }
-INLINE R reciprocal(R x) { return 1 / x; }
-INLINE C reciprocal(C x) { return conj(x) * (1 / squared(x)); }
+
+// 1 / x by Newton's method, where neither is subnormal. Division proper spends most of its
+// instructions on that case. For 0 and infinity the iteration gives NaN, and the guess is right.
+INLINE float reciprocal(float x) {
+  float guess;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(x));
+  return fmaf(guess, fminf(fmaf(-x, guess, 1), 1), guess);
+}
+INLINE double reciprocal(double x) {
+  double guess;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+  const double error = fma(-x, guess, 1.0), close = fma(guess, fma(error, error, error), guess);
+  return error == error ? fma(close, fma(-x, close, 1.0), close) : guess;
+}
+INLINE C reciprocal(C x) { return conj(x) * reciprocal(squared(x)); }
 
 // The size by which LAPACK chooses pivots.
 INLINE R magnitude(R x) { return fabs(x); }

@@ -5,14 +5,13 @@
 //   IN_BLOCK   the whole block, in shared memory
 //   IN_GLOBAL  the whole block, in a workspace in device memory
 //
-// A team splits into groups of `width` threads. A group lies within a warp and owns a column.
-// Right-hand sides pass through in chunks, with a group width of their own.
+// Right-hand sides pass through in chunks of columns.
 #pragma once
 #include "arguments.cuh"
 #include "warp.cuh"
 
 enum Scope { IN_WARP, IN_BLOCK, IN_GLOBAL };
-constexpr int TEAM_THREADS = SCOPE == IN_WARP ? 128 : 1024;
+constexpr int TEAM_THREADS = SCOPE == IN_WARP ? 64 : 1024;
 
 struct Tile {
   T* data;
@@ -21,6 +20,7 @@ struct Tile {
   INLINE T& operator()(int i, int j) const { return data[i + j * ld]; }
 };
 
+// The threads that share a column: `width` neighbours within a warp.
 struct Group {
   int rank, width;
 
@@ -70,13 +70,12 @@ struct Team {
   // The team's memory. planning/teams.py adds up the same parts.
   Tile work, chunk;
   Divisor* diagonal;  // one for each column of `work`
-  T* spare;           // two for each column of `work`
+  T* spare;           // two for each column, then what the kernel needs besides
 
-  INLINE Team(const Args& args, T* area, int rank, long long item)
-      : rank(rank), size(args.team), item(item), work{area, args.ld} {
-    chunk = {work.column(args.n), args.chunk_ld};
+  INLINE Team(const Args& args, T* matrix, T* rest, int rank, long long item)
+      : rank(rank), size(args.team), item(item), work{matrix, args.ld}, chunk{rest, args.chunk_ld} {
     diagonal = reinterpret_cast<Divisor*>(chunk.column(args.chunk));
-    spare = chunk.column(args.chunk) + 2 * int(args.n);
+    spare = chunk.column(args.chunk) + 2 * args.columns;
   }
 
   INLINE void sync() const { SCOPE == IN_WARP ? __syncwarp() : __syncthreads(); }
@@ -118,7 +117,7 @@ struct Team {
   // put(i, j, get(i, j)) for every entry, with neighbouring threads going down or across.
   template <class Get, class Put>
   INLINE void transfer(int rows, int columns, bool down, Get get, Put put) const {
-    constexpr int IN_FLIGHT = 4;
+    constexpr int IN_FLIGHT = sizeof(T) > 8 ? 4 : 8;
     const int inner = down ? rows : columns, outer = down ? columns : rows;
     const int shift = min(32 - __clz(inner - 1), log2_of(size)), step = size >> shift;
     for (int a = rank & (1 << shift) - 1; a < inner; a += 1 << shift) {
@@ -153,25 +152,47 @@ struct Team {
          [&](int i, int j) { return (upper ? i <= j : i >= j) ? a(i, j) : T(0); });
   }
 
-  INLINE void invert_diagonal(int n) const {
-    each(0, n, [&](int i) { diagonal[i] = Divisor(work(i, i)); });
-    sync();
+  // Its 1-based place in the work matrix, or 0.
+  INLINE int first_zero_on_diagonal(int n) const {
+    int place = 0;
+    for (int i = lane(); i < n; i += lanes())
+      if (is_zero(work(i, i)) && !place) place = i + 1;
+    return first_of(place, lanes());
   }
 };
 
 // body(team) for every item. Teams past the last item repeat it, and write the same values.
-template <class Body>
+// With REST_SHARED, only the work matrix ever goes to device memory.
+template <bool REST_SHARED = false, class Body>
 INLINE void each_item(const Args& args, Body body) {
   extern __shared__ __align__(16) unsigned char shared[];
   const int teams = SCOPE == IN_WARP ? blockDim.x >> log2_of(args.team) : 1;
   const int slot = SCOPE == IN_WARP ? threadIdx.x >> log2_of(args.team) : 0;
   const long long block = blockIdx.y * (long long)gridDim.x + blockIdx.x;
-  T* area = SCOPE == IN_GLOBAL ? static_cast<T*>(args.workspace) + block * args.area
-                               : reinterpret_cast<T*>(shared) + slot * args.area;
+  const int matrix_size = args.ld * args.columns;
+  T* const fast = reinterpret_cast<T*>(shared) + slot * args.area;
+  T* const work = SCOPE == IN_GLOBAL ? static_cast<T*>(args.workspace) + block * args.area : fast;
+  T* const rest = SCOPE == IN_GLOBAL && REST_SHARED ? fast : work + matrix_size;
   for (long long first = blockIdx.x * (long long)teams; first < args.items;
        first += gridDim.x * (long long)teams) {
-    const Team team(args, area, threadIdx.x & args.team - 1, min(first + slot, args.items - 1));
+    const long long item = min(first + slot, args.items - 1);
+    const Team team(args, work, rest, threadIdx.x & args.team - 1, item);
     const int code = body(team);
     if (team.rank == 0) report(args, team.item, code);
+  }
+}
+
+// Passes b's k columns to x, a chunk at a time, through solve(count).
+// A chunk has `length` rows, each from get(i, column), and x takes the first `rows` of them.
+template <class Get, class Solve>
+INLINE void each_chunk(const Args& args, const Team& team, bool down, int length, Matrix<T> x,
+                       int rows, int code, Get get, Solve solve) {
+  for (long long first = blockIdx.y * (long long)args.chunk; first < args.k;
+       first += gridDim.y * (long long)args.chunk) {
+    const int count = min(args.k - first, (long long)args.chunk);
+    team.load(team.chunk, length, count, down, [&](int i, int j) { return get(i, first + j); });
+    solve(count);
+    team.sync();
+    team.store({&x(0, first), x.row, x.column}, rows, count, code, team.chunk);
   }
 }

@@ -19,11 +19,12 @@ INLINE X reduce(X x, int lanes, Combine combine) {
 INLINE R sum(R x, int lanes) { return reduce(x, lanes, [](R a, R b) { return a + b; }); }
 INLINE C sum(C x, int lanes) { return {sum(x.re, lanes), sum(x.im, lanes)}; }
 INLINE R maximum(R x, int lanes) { return reduce(x, lanes, [](R a, R b) { return fmax(a, b); }); }
-INLINE int maximum(int x, int lanes) {
+template <class Integer>
+INLINE Integer maximum(Integer x, int lanes) {
 #if __CUDA_ARCH__ >= 800
   if (lanes == 32) return __reduce_max_sync(WHOLE_WARP, x);
 #endif
-  return reduce(x, lanes, [](int a, int b) { return max(a, b); });
+  return reduce(x, lanes, [](Integer a, Integer b) { return max(a, b); });
 }
 
 // Magnitudes are compared by their bits. NaN then beats every number, becomes the pivot, and shows.
@@ -37,4 +38,9 @@ INLINE bool is_largest(long long key, int lanes) {
   const bool high = is_largest(int(key >> 32), lanes);
   const bool low = is_largest(high ? int(key) ^ LOWEST_INT : LOWEST_INT, lanes);
   return high && low;
+}
+
+// The smallest place that is not 0, or 0: the status code of the first failure.
+INLINE int first_of(int place, int lanes) {
+  return __any_sync(WHOLE_WARP, place) ? 0u - maximum(0u - place, lanes) : 0;
 }

@@ -11,69 +11,94 @@ from harness.accelerated.cuda.planning.launch import (
     ceil_div,
     plan_launch,
 )
-from harness.accelerated.cuda.planning.teams import SCOPES, column_blocks, plan_team
-from harness.accelerated.cuda.planning.views import View
+from harness.accelerated.cuda.planning.teams import REGISTER_CHUNK, column_blocks, plan_team
+from harness.accelerated.cuda.planning.views import ITEMSIZE, View
 from harness.contract.dtypes import LAPACK_DTYPES
 from harness.contract.signatures import SIGNATURES
 
 ROW_THREADS = 128
-ROW_CHUNK = 4
+LONGEST_PACKED_ROW = 32  # bytes
 
-_ROW_KERNELS = {op: f"rows_{op}" for op in ("lu_factor", "solve", "inv", "cholesky")}
-_TEAM_KERNELS = {
-    "lu_factor": ("team_lu", Flag.NONE),
-    "solve": ("team_lu", Flag.SOLVE),
-    "inv": ("team_lu", Flag.INVERT),
-    "cholesky": ("team_cholesky", Flag.NONE),
-    "lu_solve": ("team_substitute", Flag.PIVOTED),
-    "solve_triangular": ("team_substitute", Flag.NONE),
-    "cholesky_solve": ("team_substitute", Flag.HERMITIAN),
-    "geqrf": ("team_qr", Flag.NONE),
-    "lstsq": ("team_qr", Flag.SOLVE),
-    "householder_product": ("team_qr", Flag.MULTIPLY_OUT),
-    "ldl_factor": ("team_ldl_factor", Flag.NONE),
-    "ldl_solve": ("team_ldl_solve", Flag.NONE),
+_SUBSTITUTIONS = ("warp_substitute", "panel_substitute")
+
+# The kernels of each operation, for smaller matrices first, and the flag that selects it in them.
+_KERNELS = {
+    "lu_factor": (("rows_lu_factor", "panel_lu"), Flag.NONE),
+    "solve": (("rows_solve", "panel_lu"), Flag.SOLVE),
+    "inv": (("rows_inv", "panel_lu"), Flag.INVERT),
+    "cholesky": (("rows_cholesky", "panel_cholesky"), Flag.NONE),
+    "lu_solve": (_SUBSTITUTIONS, Flag.PIVOTED),
+    "solve_triangular": (_SUBSTITUTIONS, Flag.NONE),
+    "cholesky_solve": (_SUBSTITUTIONS, Flag.HERMITIAN),
+    "geqrf": (("team_qr",), Flag.NONE),
+    "lstsq": (("team_qr",), Flag.SOLVE),
+    "householder_product": (("team_qr",), Flag.MULTIPLY_OUT),
+    "ldl_factor": (("team_ldl",), Flag.NONE),
+    "ldl_solve": (("team_ldl",), Flag.SOLVE),
+}
+_SCOPES = {
+    "warp_substitute": ("IN_WARP",),
+    "panel_substitute": ("IN_BLOCK",),
+    "team_ldl": ("IN_WARP", "IN_BLOCK", "IN_GLOBAL"),
 }
 
 
-def buckets(name: str, dtype: str) -> tuple[int, ...]:
-    """The sizes for which a rows_ kernel is compiled. Longer rows would not stay in registers."""
+def variants(name: str, dtype: str) -> list[Kernel]:
+    """A kernel's instances, smallest first. Larger buckets would not stay in registers."""
     if dtype not in LAPACK_DTYPES:
-        return ()
-    return (8, 16) if name == "rows_product" or dtype.startswith("complex") else (8, 16, 32)
+        return []
+    buckets = (8, 16) if name == "rows_product" or dtype.startswith("complex") else (8, 16, 32)
+    if name.startswith("rows"):
+        return [Kernel(name, dtype, bucket) for bucket in buckets]
+    # QR's buckets count rows, of which least squares commonly has twice as many as columns.
+    tall = [Kernel(name, dtype, 2 * bucket, "IN_WARP") for bucket in buckets if name == "team_qr"]
+    scopes = _SCOPES.get(name, ("IN_BLOCK", "IN_GLOBAL"))
+    return tall + [Kernel(name, dtype, scope=scope) for scope in scopes]
 
 
 def instances() -> Iterator[Kernel]:
     """Every fused kernel that a call can need."""
-    for dtype in LAPACK_DTYPES:
-        for name in (*_ROW_KERNELS.values(), "rows_product"):
-            yield from (Kernel(name, dtype, bucket) for bucket in buckets(name, dtype))
-        for name, scopes in SCOPES.items():
-            yield from (Kernel(name, dtype, scope=scope) for scope in scopes)
+    names = {name for kernels, _ in _KERNELS.values() for name in kernels} | {"rows_product"}
+    for name in sorted(names):
+        for dtype in LAPACK_DTYPES:
+            yield from variants(name, dtype)
 
 
 def plan_product(views: Sequence[View]) -> Launch | None:
     """The launch for a tiny product. `views` are c if it is read, then a, b and the result."""
-    *addend, a, b, _ = views
-    sizes = Sizes(a.rows, b.columns, a.columns, Flag.ADDEND.when(addend))
-    return _plan_rows("rows_product", views, sizes, max(sizes[:3]))
+    *addend, a, b, result = views
+    flags = Flag.ADDEND.when(addend)
+    if result.columns * ITEMSIZE[a.dtype] > LONGEST_PACKED_ROW and abs(result.strides[-1]) == 1:
+        # In the transposed product, neighbouring threads take neighbouring entries.
+        views, flags = [view.transposed for view in views], flags | Flag.ADJOINT
+        a, b = b.transposed, a.transposed
+    sizes = Sizes(a.rows, b.columns, a.columns, flags)
+    for kernel in variants("rows_product", a.dtype):
+        if max(sizes[:3]) <= kernel.bucket:
+            return _plan_rows(kernel, views, sizes)
+    return None
 
 
 def plan_solver(op: str, views: Sequence[View], options: Flag, limits: Limits) -> Launch | None:
     """The launch for a solver or factorization. `views` are its operands, then its results."""
+    names, mode = _KERNELS[op]
     views, options = _oriented(op, views, options)
     m, n = views[0].rows, views[0].columns
     right_sides = views[-1].columns if "b" in SIGNATURES[op].operands or op == "inv" else 0
-    sizes = Sizes(m, n, views[1].rows if op == "householder_product" else right_sides)
+    sizes = Sizes(
+        m, n, views[1].rows if op == "householder_product" else right_sides, mode | options
+    )
 
-    launch = _plan_rows(_ROW_KERNELS[op], views, sizes, n) if op in _ROW_KERNELS else None
-    if not launch:
-        name, mode = _TEAM_KERNELS[op]
-        return plan_team(name, views, sizes._replace(flags=mode | options), right_sides, limits)
-    if op == "solve":
-        blocks, enough = launch.grid[0], 8 * limits.multiprocessors
-        return launch._replace(grid=(blocks, column_blocks(right_sides, ROW_CHUNK, blocks, enough)))
-    return launch
+    for kernel in (kernel for name in names for kernel in variants(name, views[0].dtype)):
+        if kernel.scope:
+            if launch := plan_team(kernel, views, sizes, right_sides, limits):
+                return launch
+        elif n <= kernel.bucket:
+            launch = _plan_rows(kernel, views, sizes)
+            blocks, columns = launch.grid[0], right_sides if op == "solve" else 0
+            sharing = column_blocks(columns, REGISTER_CHUNK, blocks, 8 * limits.multiprocessors)
+            return launch._replace(grid=(blocks, sharing))
+    return None
 
 
 def _oriented(op: str, views: Sequence[View], options: Flag) -> tuple[Sequence[View], Flag]:
@@ -87,10 +112,6 @@ def _oriented(op: str, views: Sequence[View], options: Flag) -> tuple[Sequence[V
     return views, options
 
 
-def _plan_rows(name: str, views: Sequence[View], sizes: Sizes, largest: int) -> Launch | None:
-    dtype = views[0].dtype
-    bucket = next((size for size in buckets(name, dtype) if size >= largest), None)
-    if bucket is None:
-        return None
-    grid = ceil_div(views[0].items, ROW_THREADS // bucket), 1
-    return plan_launch(Kernel(name, dtype, bucket), views, sizes, grid, ROW_THREADS)
+def _plan_rows(kernel: Kernel, views: Sequence[View], sizes: Sizes) -> Launch:
+    grid = ceil_div(views[0].items, ROW_THREADS // kernel.bucket), 1
+    return plan_launch(kernel, views, sizes, grid, ROW_THREADS)

@@ -42,8 +42,8 @@ class Kernel(NamedTuple):
 
     name: str
     dtype: str = "float32"
-    bucket: int = 0  # the largest size that a rows_ kernel holds
-    scope: str = ""  # of a team_ kernel: IN_WARP, IN_BLOCK or IN_GLOBAL
+    bucket: int = 0  # the most rows that it holds in registers
+    scope: str = ""  # of a team: IN_WARP, IN_BLOCK or IN_GLOBAL
     dims: int = FEW_DIMS
 
 
@@ -55,12 +55,13 @@ class Sizes(NamedTuple):
     k: int = 0
     flags: Flag = Flag.NONE
     team: int = 0
+    area: int = 0
+    columns: int = 0
     width: int = 0
     ld: int = 0
     chunk: int = 0
     chunk_width: int = 0
     chunk_ld: int = 0
-    area: int = 0
     tile_rows: int = 0
     tile_columns: int = 0
 
@@ -100,8 +101,7 @@ def plan_launch(
             numbers += [view.offset, *view.strides[-2:], *reversed(strides.pop(0)), *padding]
         else:
             numbers += [0] * (3 + dims)
-    # The closing 0q pads to the alignment of the C struct.
-    fixed = struct.pack(f"{len(numbers) + 3}q11i0q", *numbers, *sizes[:3], len(batch), *sizes[3:])
+    fixed = struct.pack(f"{len(numbers) + 3}q12i", *numbers, *sizes[:3], len(batch), *sizes[3:])
     return Launch(kernel._replace(dims=dims), grid, threads, fixed)
 
 

@@ -1,4 +1,4 @@
-"""How many threads and how much memory a team kernel gets (kernels/team.cuh)."""
+"""How many threads and how much memory a team gets (kernels/team.cuh, kernels/panels.cuh)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,110 +15,100 @@ from harness.accelerated.cuda.planning.launch import (
 from harness.accelerated.cuda.planning.views import ITEMSIZE, View
 
 WARP = 32
-MAX_THREADS = 1024
+WARP_BLOCK_THREADS, PANEL_THREADS, TEAM_THREADS = 64, 512, 1024
 MAX_GRID = 2**31 - 1, 2**16 - 1
-MAX_CHUNK = 64
+MAX_CHUNK, REGISTER_CHUNK = 64, 4
 MAX_WORKSPACE_BYTES = 2**31
 MAX_AREA = 2**30  # a team indexes its memory with 32-bit integers
 
-SCOPES = {
-    "team_lu": ("IN_BLOCK",),
-    "team_cholesky": ("IN_BLOCK",),
-    "team_substitute": ("IN_WARP", "IN_BLOCK", "IN_GLOBAL"),
-    "team_qr": ("IN_WARP", "IN_BLOCK", "IN_GLOBAL"),
-    "team_ldl_factor": ("IN_WARP", "IN_BLOCK", "IN_GLOBAL"),
-    "team_ldl_solve": ("IN_WARP", "IN_BLOCK", "IN_GLOBAL"),
-}
-_ONLY_SUBSTITUTES = ("team_substitute", "team_ldl_solve")
+
+class Footprint(NamedTuple):
+    """A team's memory, in elements."""
+
+    sizes: Sizes
+    shared: int
+    workspace: int
 
 
-class Shape(NamedTuple):
-    threads: int
-    width: int
-
-
-def team_shape(name: str, scope: str, m: int, n: int) -> Shape:
-    """The team's size, and how many of its threads share a column."""
-    if scope == "IN_GLOBAL":
-        return Shape(MAX_THREADS, WARP)
-    if scope == "IN_WARP":
-        threads = _clamp(power_of_two(max(n, m * n // 64)), 4, WARP)
-        return Shape(threads, max(threads // power_of_two(n), 1))
-    threads = _clamp(power_of_two(m * n // 16), 2 * WARP, MAX_THREADS)
-    return Shape(threads, _clamp(2 * threads // power_of_two(n), 2, WARP))
-
-
-def fits_a_warp(name: str, m: int, n: int) -> bool:
-    return n <= WARP and m * n <= 2048
+def team_size(kernel: Kernel, m: int, n: int, right_sides: int) -> int:
+    """Measured: small teams win, because every warp repeats each step's bookkeeping."""
+    if kernel.scope == "IN_WARP":
+        return max(power_of_two(n), 4)
+    entries = m * n * ITEMSIZE[kernel.dtype]
+    if kernel.name == "panel_substitute":
+        return _clamp(power_of_two(max(n, n * right_sides // 16)), WARP, PANEL_THREADS)
+    if kernel.name.startswith("panel"):
+        return _clamp(power_of_two(max(n, entries // 256)), WARP, PANEL_THREADS)
+    if kernel.scope == "IN_GLOBAL":
+        return TEAM_THREADS
+    return _clamp(power_of_two(entries // 256), 2 * WARP, TEAM_THREADS)
 
 
 def plan_team(
-    name: str, views: Sequence[View], sizes: Sizes, right_sides: int, limits: Limits
+    kernel: Kernel, views: Sequence[View], sizes: Sizes, right_sides: int, limits: Limits
 ) -> Launch | None:
-    """The launch in the narrowest scope that holds the matrix, if the kernel has one."""
-    dtype = views[0].dtype
-    for scope in SCOPES[name]:
-        if scope == "IN_WARP" and not fits_a_warp(name, sizes.m, sizes.n):
-            continue
-        shape = team_shape(name, scope, sizes.m, sizes.n)
-        teams = max(2 * WARP // shape.threads, 1)
-        room = MAX_AREA if scope == "IN_GLOBAL" else limits.shared_bytes // ITEMSIZE[dtype] // teams
-        laid_out = _lay_out(name, sizes, shape, right_sides, room)
-        if laid_out:
-            kernel = Kernel(name, dtype, scope=scope)
-            return _launch(kernel, views, laid_out, teams, right_sides, limits)
-    return None
+    """None if this instance cannot hold the matrix on this device."""
+    threads = team_size(kernel, sizes.m, sizes.n, right_sides)
+    if kernel.scope == "IN_WARP" and (sizes.n > WARP or sizes.m > (kernel.bucket or WARP)):
+        return None
+    if kernel.name == "panel_lu" and sizes.n > threads:
+        return None
+    teams = WARP_BLOCK_THREADS // threads if kernel.scope == "IN_WARP" else 1
+    itemsize = ITEMSIZE[kernel.dtype]
+    lay_out = _panel_footprint if kernel.name.startswith("panel") else _team_footprint
 
-
-def _lay_out(name: str, sizes: Sizes, shape: Shape, right_sides: int, room: int) -> Sizes | None:
-    """Divide a team's memory, with the widest chunk of right-hand sides that fits into `room`."""
-    m, n = sizes.m, sizes.n
-    # Groups that all read the same column cannot collide in the banks, whatever their width.
-    ld = _spread(m, 1 if name in _ONLY_SUBSTITUTES else shape.width)
-    chunk = min(right_sides, MAX_CHUNK, shape.threads)
+    chunk = min(right_sides, MAX_CHUNK, threads)
     while True:
-        chunk_width = min(shape.threads // power_of_two(chunk), power_of_two(m), WARP)
-        chunk_ld = _spread(m, chunk_width)
-        area = _spread(ld * n + chunk_ld * chunk + 4 * n, min(shape.threads, WARP))
-        if area <= room:
-            return sizes._replace(
-                team=shape.threads,
-                width=shape.width,
-                ld=ld,
-                chunk=chunk,
-                chunk_width=chunk_width,
-                chunk_ld=chunk_ld,
-                area=area,
-            )
-        if chunk <= 1:
+        footprint = lay_out(kernel, sizes._replace(team=threads, chunk=chunk))
+        shared_bytes = teams * footprint.shared * itemsize
+        if shared_bytes <= limits.shared_bytes and footprint.workspace <= MAX_AREA:
+            break
+        # A chunk too narrow to be worth a pass over the matrix is left to the next scope.
+        if chunk <= (1 if kernel.scope == "IN_GLOBAL" else REGISTER_CHUNK):
             return None
         chunk = power_of_two(chunk) // 2
 
-
-def _launch(
-    kernel: Kernel,
-    views: Sequence[View],
-    sizes: Sizes,
-    teams: int,
-    right_sides: int,
-    limits: Limits,
-) -> Launch:
-    area_bytes = sizes.area * ITEMSIZE[kernel.dtype]
-    in_global = kernel.scope == "IN_GLOBAL"
-    enough = 2 * limits.multiprocessors
-    if in_global:
-        enough = _clamp(MAX_WORKSPACE_BYTES // area_bytes, 1, enough)
-    blocks = min(ceil_div(views[0].items, teams), enough if in_global else MAX_GRID[0])
-    grid = blocks, column_blocks(right_sides, sizes.chunk, blocks, enough)
-    return plan_launch(kernel, views, sizes, grid, teams * sizes.team)._replace(
-        shared_bytes=0 if in_global else teams * area_bytes,
-        workspace_bytes=grid[0] * grid[1] * area_bytes if in_global else 0,
-    )
+    enough, workspace = 2 * limits.multiprocessors, footprint.workspace * itemsize
+    if workspace:
+        enough = _clamp(MAX_WORKSPACE_BYTES // workspace, 1, limits.multiprocessors)
+    blocks = min(ceil_div(views[0].items, teams), enough if workspace else MAX_GRID[0])
+    step = REGISTER_CHUNK if kernel.name == "warp_substitute" else chunk
+    grid = blocks, column_blocks(right_sides, step, blocks, enough)
+    launch = plan_launch(kernel, views, footprint.sizes, grid, teams * threads)
+    return launch._replace(shared_bytes=shared_bytes, workspace_bytes=grid[0] * grid[1] * workspace)
 
 
 def column_blocks(right_sides: int, chunk: int, blocks: int, enough: int) -> int:
     """Few items leave the device idle, so several blocks repeat one and share its columns."""
     return _clamp(enough // blocks, 1, min(ceil_div(right_sides, chunk or 1) or 1, MAX_GRID[1]))
+
+
+def _team_footprint(kernel: Kernel, sizes: Sizes) -> Footprint:
+    m, n, threads = sizes.m, sizes.n, sizes.team
+    chunk = 0 if kernel.name == "warp_substitute" else sizes.chunk
+    narrowest = {"IN_WARP": 1, "IN_BLOCK": 2, "IN_GLOBAL": WARP}[kernel.scope]
+    width = _clamp(threads // power_of_two(n), narrowest, WARP)
+    chunk_width = min(threads // power_of_two(chunk), power_of_two(m), WARP)
+    ld, chunk_ld = _spread(m, width), _spread(m, chunk_width)
+    reflector = kernel.bucket and kernel.bucket + 4  # with room to align it
+    area = _spread(ld * n + chunk_ld * chunk + 4 * n + reflector, min(threads, WARP))
+    sizes = sizes._replace(area=area, columns=n, width=width, ld=ld)
+    sizes = sizes._replace(chunk=chunk, chunk_width=chunk_width, chunk_ld=chunk_ld)
+    return Footprint(sizes, 0, area) if kernel.scope == "IN_GLOBAL" else Footprint(sizes, area, 0)
+
+
+def _panel_footprint(kernel: Kernel, sizes: Sizes) -> Footprint:
+    itemsize = ITEMSIZE[kernel.dtype]
+    panel = 8 if itemsize > 8 else 16
+    columns = ceil_div(sizes.n, panel) * panel
+    spread = _spread(columns, 16 // itemsize)  # every column starts a 16-byte packet
+    ld = 0 if kernel.name == "panel_substitute" else spread
+    space = 4 if kernel.name == "panel_cholesky" else 4 + panel
+    matrix, rest = ld * columns, spread * sizes.chunk + space * columns
+    sizes = sizes._replace(area=matrix, columns=columns, ld=ld, chunk_ld=spread)
+    if kernel.scope == "IN_GLOBAL":
+        return Footprint(sizes, rest, matrix)
+    return Footprint(sizes, matrix + rest, 0)
 
 
 def _spread(length: int, width: int) -> int:

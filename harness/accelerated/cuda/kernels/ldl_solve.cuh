@@ -1,7 +1,7 @@
 // Solves with Bunch-Kaufman factors, by a team. Arrays: ld, pivots, b, x.
+#pragma once
 #include "ldl.cuh"
 #include "pivots.cuh"
-#include "substitution.cuh"
 
 INLINE void solve_column(const Args& args, const Team& team, Steps steps, Group group, T* x) {
   const int n = args.n;
@@ -31,20 +31,22 @@ INLINE void solve_column(const Args& args, const Team& team, Steps steps, Group 
   }
 }
 
-KERNEL(team_ldl_solve, TEAM_THREADS) {
-  each_item(args, [&](const Team& team) {
-    const int n = args.n;
-    const Matrix<int> pivots = matrix<int>(args, 1, team.item);
-    const int code = are_valid(pivots, n, true, team.lane(), team.lanes()) ? 0 : BAD_PIVOTS;
-    const Steps steps(team, n);
-    team.each(0, n, [&](int k) {
-      const int number = abs(pivots(k));
-      steps.partner[k] = code ? k : args.has(UPPER) ? n - number : number - 1;
-      steps.role[k] = code || pivots(k) > 0 ? SINGLE : FIRST_OF_PAIR + repeats_before(pivots, k) % 2;
-    });
-    team.load_triangle(matrix(args, 0, team.item), n, false);
-    solve_columns(args, team, matrix(args, 2, team.item), matrix(args, 3, team.item), n, code,
-                  entry_of, [&](Group group, T* x) { solve_column(args, team, steps, group, x); });
-    return code;
+INLINE int ldl_solve(const Args& args, const Team& team) {
+  const int n = args.n;
+  const Matrix<int> pivots = matrix<int>(args, 1, team.item);
+  const int code = are_valid(pivots, n, true, team.lane(), team.lanes()) ? 0 : BAD_PIVOTS;
+  const Steps steps(team, n);
+  team.each(0, n, [&](int k) {
+    const int number = abs(pivots(k));
+    steps.partner[k] = code ? k : args.has(UPPER) ? n - number : number - 1;
+    steps.role[k] = code || pivots(k) > 0 ? SINGLE : FIRST_OF_PAIR + repeats_before(pivots, k) % 2;
   });
+  team.load_triangle(matrix(args, 0, team.item), n, false);
+  const Matrix<T> b = matrix(args, 2, team.item);
+  each_chunk(args, team, b.runs_down(), n, matrix(args, 3, team.item), n, code, b, [&](int count) {
+    team.each_column(args.chunk_width, 0, count, [&](Group group, int j) {
+      solve_column(args, team, steps, group, team.chunk.column(j));
+    });
+  });
+  return code;
 }

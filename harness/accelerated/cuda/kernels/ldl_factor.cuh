@@ -1,4 +1,5 @@
 // Bunch-Kaufman factorization by a team. Arrays: a, ld, pivots.
+#pragma once
 #include "ldl.cuh"
 
 // (1 + sqrt(17)) / 8 equalises the growth bounds of one double step and two single ones.
@@ -84,41 +85,39 @@ INLINE void form_multipliers(const Args& args, const Team& team, Steps steps) {
   team.sync();
 }
 
-KERNEL(team_ldl_factor, TEAM_THREADS) {
-  each_item(args, [&](const Team& team) {
-    const int n = args.n;
-    const bool upper = args.has(UPPER), hermitian = args.has(HERMITIAN);
-    const Steps steps(team, n);
-    team.load_triangle(matrix(args, 0, team.item), n, false);
+INLINE int ldl_factor(const Args& args, const Team& team) {
+  const int n = args.n;
+  const bool upper = args.has(UPPER), hermitian = args.has(HERMITIAN);
+  const Steps steps(team, n);
+  team.load_triangle(matrix(args, 0, team.item), n, false);
 
-    int info = 0;
-    Choice choice{0, false, false};
-    for (int k = 0; k < n; ++k) {
-      const bool active = !choice.pair;
-      const int earlier = choice.partner;
-      choice = choose_pivot(args, team, k, active);
-      if (choice.singular && !info) info = upper ? n - k : k + 1;
-      if (team.rank == 0) {
-        steps.partner[k] = active ? choice.partner : earlier;
-        steps.role[k] = !active ? SECOND_OF_PAIR : choice.pair ? FIRST_OF_PAIR : SINGLE;
-      }
-      team.sync();
-      const int near = k + choice.pair;
-      if (choice.partner != near) interchange(team, n, k, near, choice.partner, hermitian);
-      team.sync();
-      if (active) eliminate(args, team, k, choice.pair);
-      team.sync();
+  int info = 0;
+  Choice choice{0, false, false};
+  for (int k = 0; k < n; ++k) {
+    const bool active = !choice.pair;
+    const int earlier = choice.partner;
+    choice = choose_pivot(args, team, k, active);
+    if (choice.singular && !info) info = upper ? n - k : k + 1;
+    if (team.rank == 0) {
+      steps.partner[k] = active ? choice.partner : earlier;
+      steps.role[k] = !active ? SECOND_OF_PAIR : choice.pair ? FIRST_OF_PAIR : SINGLE;
     }
-    form_multipliers(args, team, steps);
+    team.sync();
+    const int near = k + choice.pair;
+    if (choice.partner != near) interchange(team, n, k, near, choice.partner, hermitian);
+    team.sync();
+    if (active) eliminate(args, team, k, choice.pair);
+    team.sync();
+  }
+  form_multipliers(args, team, steps);
 
-    const Matrix<int> pivots = matrix<int>(args, 2, team.item);
-    team.each(0, n, [&](int k) {
-      const int row = info ? k : steps.partner[k], number = upper ? n - row : row + 1;
-      pivots(k) = info || steps.role[k] == SINGLE ? number : -number;
-    });
-    team.store(matrix(args, 1, team.item), n, n, info, [&](int i, int j) {
-      return i == j ? diagonal_entry(team.work, i, hermitian) : team.work(i, j);
-    });
-    return info;
+  const Matrix<int> pivots = matrix<int>(args, 2, team.item);
+  team.each(0, n, [&](int k) {
+    const int row = info ? k : steps.partner[k], number = upper ? n - row : row + 1;
+    pivots(k) = info || steps.role[k] == SINGLE ? number : -number;
   });
+  team.store(matrix(args, 1, team.item), n, n, info, [&](int i, int j) {
+    return i == j ? diagonal_entry(team.work, i, hermitian) : team.work(i, j);
+  });
+  return info;
 }

@@ -1,0 +1,110 @@
+// Householder QR of a team's work matrix. It leaves tau in team.spare.
+#pragma once
+#include "packets.cuh"
+#include "team.cuh"
+
+// x -= tau v (v' x), where v is 1 in row k, and column k of the work matrix below.
+INLINE void reflect(Group group, const Team& team, int m, int k, T tau, T* x) {
+  const T* v = team.work.column(k);
+  const T amount = tau * group.dot(v, true, x, k + 1, m, group.leads() ? x[k] : T(0));
+  if (group.leads()) x[k] = x[k] - amount;
+  group.subtract_multiple(x, v, amount, k + 1, m);
+}
+
+// The reflector that maps x to (beta, 0, ...), with LAPACK's signs.
+// x is scaled by a power of two first, so that no square overflows or vanishes.
+struct Reflector {
+  T tau, beta, shrink;
+  R scale;
+
+  INLINE Reflector(const Team& team, const T* x, int length) {
+    R tail = 0, squares = 0;
+#pragma unroll 1
+    for (int i = 1 + team.lane(); i < length; i += team.lanes()) tail = fmax(tail, largest_part(x[i]));
+    tail = maximum(tail, team.lanes());
+    scale = unit_scale(fmax(tail, largest_part(x[0])));
+#pragma unroll 1
+    for (int i = 1 + team.lane(); i < length; i += team.lanes()) squares += squared(x[i] * scale);
+    squares = sum(squares, team.lanes());
+
+    const T alpha = x[0] * scale;
+    const bool needed = tail != 0 || squares != 0 || imag(alpha) != 0;
+    const R norm = -copysign(sqrt(squared(alpha) + squares), real(alpha));
+    tau = needed ? (T(norm) - alpha) * reciprocal(norm) : T(0);
+    beta = needed ? T(norm * reciprocal(scale)) : x[0];
+    shrink = needed ? reciprocal(alpha - T(norm)) : T(0);
+  }
+
+  // What the packed form holds in place of x's entry i.
+  INLINE T packed(int i, T entry) const { return i ? entry * scale * shrink : beta; }
+};
+
+#if BUCKET == 0
+
+INLINE void factor(const Args& args, const Team& team) {
+  const int m = args.m, n = args.n;
+  for (int k = 0; k < min(m, n); ++k) {
+    T* const x = &team.work(k, k);
+    const Reflector h(team, x, m - k);
+    team.sync();
+    team.each(0, m - k, [&](int i) { x[i] = h.packed(i, x[i]); });
+    if (team.rank == 0) team.spare[k] = h.tau;
+    team.sync();
+    team.each_column(args.width, k + 1, n, [&](Group group, int j) {
+      reflect(group, team, m, k, conj(h.tau), team.work.column(j));
+    });
+    team.sync();
+  }
+}
+
+#else
+
+// With at most BUCKET rows and a thread for each column, the columns stay in registers.
+// Every step moves them up by one row, so a loop can repeat it although registers have no indices.
+// This runs the steps that have between LENGTH - 7 and LENGTH rows left.
+template <int LENGTH>
+INLINE void run_steps(const Args& args, const Team& team, T (&column)[BUCKET], T* v, int k) {
+  const int m = args.m, n = args.n, j = team.rank;
+#pragma unroll 1
+  for (; k < n && m - k > LENGTH - 8; ++k) {
+    if (j == k) store_packets(column, v, LENGTH);
+    team.sync();
+    const Reflector h(team, v, m - k);
+    team.sync();
+    team.each(0, LENGTH, [&](int i) {
+      v[i] = i < m - k ? h.packed(i, v[i]) : T(0);
+      if (i < m - k) team.work(k + i, k) = v[i];
+    });
+    if (j == 0) team.spare[k] = h.tau;
+    team.sync();
+
+    T sums[2] = {column[0], T(0)}, part[8];
+#pragma unroll
+    for (int i = 0; i < LENGTH; ++i) {
+      if (i % 8 == 0) load_packets(part, v + i);
+      if (i) sums[i % 2] = add_product(sums[i % 2], conj(part[i % 8]), column[i]);
+    }
+    const T amount = conj(h.tau) * (sums[0] + sums[1]);
+    if (j > k && j < n) team.work(k, j) = column[0] - amount;
+#pragma unroll
+    for (int i = 0; i < LENGTH; ++i) {
+      if (i % 8 == 0) load_packets(part, v + i);
+      if (i) column[i - 1] = subtract_product(column[i], part[i % 8], amount);
+    }
+    column[LENGTH - 1] = T(0);
+    team.sync();
+  }
+  if constexpr (LENGTH > 8) run_steps<LENGTH - 8>(args, team, column, v, k);
+}
+
+INLINE void factor(const Args& args, const Team& team) {
+  T column[BUCKET];
+#pragma unroll
+  for (int i = 0; i < BUCKET; ++i)
+    column[i] = i < args.m && team.rank < args.n ? team.work(i, team.rank) : T(0);
+  T* const after_tau = team.spare + args.columns;
+  const int misaligned = reinterpret_cast<unsigned long long>(after_tau) % 16 / sizeof(T);
+  run_steps<BUCKET>(args, team, column, after_tau + (PACKED - misaligned) % PACKED, 0);
+}
+
+#endif
