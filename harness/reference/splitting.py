@@ -4,6 +4,8 @@ Each operand is cut into slices of so few bits that a product of two slices is e
 of summation. Only the product of the remainders is rounded, and it is small.
 """
 
+import math
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,11 +30,11 @@ def largest(x: Array, axis: int) -> Array:
     length = x.shape[axis]
     if length > _SHORT_AXIS or x.size < 256 * length:
         return np.asarray(np.maximum.reduce(x, axis, keepdims=True))
-    first, *rest = np.moveaxis(x, axis, 0)
-    most = first.copy()
-    for other in rest:
-        np.maximum(most, other, out=most)
-    return np.expand_dims(most, axis)
+    lines = x if axis == -1 else x.mT
+    most = lines[..., 0].copy()
+    for i in range(1, length):
+        np.maximum(most, lines[..., i], out=most)
+    return np.asarray(most[..., None] if axis == -1 else most[..., None, :])
 
 
 def exponents(x: Array, axis: int) -> Array:
@@ -88,10 +90,15 @@ def split_product(
     """
     terms = a.shape[-1] * (2 if a.dtype.kind == "c" else 1)
     bits = (53 - (terms - 1).bit_length()) // 2
-    rows, columns = exponents(a, -1), exponents(b, -2)
-    if sizes is not None:
-        depth = np.max(rows + columns - np.frexp(sizes)[1], where=sizes > 0, initial=0)
-        slices = min(slices + (int(depth) + bits // 2) // bits, MOST_SLICES)
+    if sizes is None:
+        rows, columns = exponents(a, -1), exponents(b, -2)
+    else:
+        # One scale for each whole operand is much cheaper, and does for well-scaled data.
+        rows, columns = _overall_exponent(a), _overall_exponent(b)
+        least = np.ldexp(sizes.min(), -(rows + columns))
+        if not 2.0 ** -(bits // 2) < least < np.inf:
+            rows, columns = exponents(a, -1), exponents(b, -2)
+            slices = min(slices + (_depth(sizes, rows, columns) + bits // 2) // bits, MOST_SLICES)
 
     a_heads, a_rests = _cut(a, rows, bits, slices)
     b_heads, b_rests = _cut(b, columns, bits, slices)
@@ -103,6 +110,19 @@ def split_product(
             low += error
         low += times(a_head, b_rests[len(exact) - 1])
     return high, low
+
+
+def _overall_exponent(x: Array) -> Array:
+    most = np.abs(x).max() if x.dtype.kind == "c" else max(x.max(), -x.min())
+    return np.asarray(max(math.frexp(most)[1], _LOWEST_EXPONENT))
+
+
+def _depth(sizes: Array, rows: Array, columns: Array) -> int:
+    """By how many bits the sizes that are not zero fall short of their rows' and columns' scale."""
+    relative = sizes * np.ldexp(1.0, -rows)
+    relative *= np.ldexp(1.0, -columns)
+    least = np.min(relative, where=sizes > 0, initial=1)
+    return max(0, -math.frexp(max(least, sys.float_info.min))[1])
 
 
 def _cut(x: Array, exponent: Array, bits: int, slices: int) -> tuple[list[Array], list[Array]]:

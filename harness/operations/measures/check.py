@@ -11,6 +11,8 @@ from harness.contract.dtypes import Array, Shape
 from harness.operations.verdict import Kind
 from harness.reference.splitting import exponents, largest, split_product, times
 
+_QUARTERED_SIZE = 1024
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -37,7 +39,7 @@ class Assessment:
     """A measure's findings on a stack of batch items. The functions give one value per item."""
 
     checks: Sequence[Check]  # the main one last
-    vacuous: Array  # for each item, whether the limits are too wide to reject anything
+    vacuous: Array  # true throughout if the limits are too wide to reject anything
     typical: Callable[[], Array]  # the root mean square error, in units of the result's roundoff
     # The typical error that pivot growth and the like explain, in the same units.
     explained: Callable[[], Array] = field(default=lambda: np.zeros(1))
@@ -65,6 +67,19 @@ def residual(c: Array, a: Array, b: Array, *, extended: bool) -> Array:
     if not extended:
         product = times(a, b)
         return np.asarray(np.subtract(c, product, out=product))
+    (items, m, _), n = a.shape, b.shape[-1]
+    if min(m, n) >= _QUARTERED_SIZE:  # which halves the memory that the slices take
+        c = np.broadcast_to(c, (items, m, n))
+        difference = np.empty(c.shape, a.dtype)
+        for rows in (slice(m // 2), slice(m // 2, m)):
+            for columns in (slice(n // 2), slice(n // 2, n)):
+                quarter = c[:, rows, columns], a[:, rows], b[:, :, columns]
+                difference[:, rows, columns] = _split_residual(*quarter)
+        return difference
+    return _split_residual(c, a, b)
+
+
+def _split_residual(c: Array, a: Array, b: Array) -> Array:
     high, low = split_product(a, b)
     np.subtract(c, high, out=high)
     high -= low

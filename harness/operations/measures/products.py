@@ -1,7 +1,7 @@
 """Products: every entry against the exact value."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,15 +13,18 @@ from harness.operations.measures.check import (
     Check,
     Entry,
     item_maxima,
-    quotient,
     root_mean_square,
-    squares,
 )
 from harness.reference.products import scale_and_add
-from harness.reference.splitting import exponents, ldexp, split_product, two_sum
+from harness.reference.splitting import split_product
 from harness.reference.wide import Wide
 
 _SHRINK = 2.0**-550  # on both operands, this brings any product of doubles into range
+
+
+def walk(k: int) -> float:
+    """The root sum of squares of k normal terms, as a share of the sum of their magnitudes."""
+    return min(1, 1.5 / math.sqrt(k))
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,18 @@ class Product:
     @cached_property
     def exact(self) -> Wide:
         if self.model.extended:
-            product = Wide(*two_sum(*split_product(self.a, self.b, sizes=self.sums)))
+            high, low = split_product(self.a, self.b, sizes=self.sums)
+            total = high + low
+            high -= total
+            low += high
+            product = Wide(total, low)
         else:
             product = Wide(self.a @ self.b)
         return scale_and_add(product, self.c, self.alpha, self.beta)
+
+    @cached_property
+    def magnitude(self) -> Array:
+        return np.asarray(np.abs(self.exact.high))
 
     @property
     def k(self) -> int:
@@ -90,32 +101,32 @@ class Product:
 
     @cached_property
     def unit(self) -> Array:
-        """The size of a partial sum: the root sum of squares of the terms, plus the total."""
-        rows, columns = exponents(self.a, -1), exponents(self.b, -2)
-        a, b = squares(self.a * np.ldexp(1.0, -rows)), squares(self.b * np.ldexp(1.0, -columns))
-        spread = abs(self.alpha) * ldexp(np.sqrt(a @ b), rows + columns)
-        # Squares may underflow, but the largest term is never below the mean.
-        spread = np.maximum(spread, self.size / (self.k + 1))
-        addend = 0 if self.c is None else abs(self.beta) * np.abs(self.c)
-        return np.asarray(spread + addend + np.abs(self.exact.high))
+        """The size of a partial sum: that of a random walk with these terms, plus the total."""
+        unit = self.sums * (abs(self.alpha) * walk(self.k))
+        unit += self.magnitude
+        return unit if self.c is None else unit + abs(self.beta) * np.abs(self.c)
+
+    def part(self, rows: Array | slice, columns: Array | slice) -> "Product":
+        c = None if self.c is None else self.c[:, rows][:, :, columns]
+        return replace(self, a=self.a[:, rows], b=self.b[:, :, columns], c=c)
 
     def finite_part(self) -> "Product":
         a, b = finite_or_zero(self.a), finite_or_zero(self.b)
         c = None if self.c is None else finite_or_zero(self.c)
-        return Product(a, b, c, self.alpha, self.beta, self.model)
+        return replace(self, a=a, b=b, c=c)
 
 
 def assess(*stacks: Array, model: Arithmetic, **scalars: complex) -> Assessment:
     product, result = Product.of(*stacks[:-1], model=model, **scalars), stacks[-1]
-    reach = max(product.size.max(), product.sums.max()) * (1 + product.roundoff)
+    reach = product.size.max() * (1 + product.roundoff) / min(1, abs(product.alpha) or 1)
     checks: list[Check] = []
     judged: Array | None = None
     if not (2 * reach < min(model.huge, model.huge_out) and np.isfinite(result).all()):
         checks, judged = _non_finite(product, result)
         product = product.finite_part()
 
-    error, expected = np.abs(product.error(result)), product.exact.high
-    magnitude = np.abs(expected)
+    error = np.abs(product.error(result))
+    expected, magnitude = product.exact.high, product.magnitude
     limit = product.roundoff * product.size
     limit += model.u_out * magnitude
     limit += product.underflow
@@ -128,18 +139,17 @@ def assess(*stacks: Array, model: Arithmetic, **scalars: complex) -> Assessment:
         return Entry(at[1:], result[at], expected[at])
 
     def typical(beyond: Array | float = 0) -> Array:
-        relative = quotient(np.maximum(error - (beyond + product.underflow), 0), product.unit)
-        return root_mean_square(finite_or_zero(relative)) / model.u_out
+        relative = error - (beyond + product.underflow)
+        relative /= product.unit
+        return root_mean_square(np.fmax(relative, 0, out=relative)) / model.u_out
 
     def in_sums() -> Array:
         rounding = model.u_out * magnitude if model.u_out > model.u else 0
         return np.asarray(typical(rounding) * (model.u_out / model.u))
 
-    # An item whose terms are all zero must be zero, which is a real test.
-    vacuous = ~item_maxima(magnitude > limit)
-    if vacuous.any():
-        vacuous &= item_maxima(product.size > 0)
-        vacuous &= ~item_maxima(~np.isfinite(result)) if checks else True
+    # An item whose terms are all zero must be zero, and one that overflows must show it.
+    vacuous = ~(magnitude > limit).any() and item_maxima(product.size > 0)
+    vacuous = np.asarray(vacuous & (judged is None or np.isfinite(result).all()))
     checks.append(Check("error", "the error", error, limit, entry))
     return Assessment(checks, vacuous, typical, in_sums=in_sums)
 
@@ -162,7 +172,7 @@ def _non_finite(product: Product, result: Array) -> tuple[list[Check], Array]:
     # In a shrunken copy, even float64 can say how far past its range an entry lies.
     shrink = _SHRINK if model.extended else 1.0
     c = None if clean.c is None else clean.c * shrink * shrink
-    far = Product(clean.a * shrink, clean.b * shrink, c, clean.alpha, clean.beta, model)
+    far = replace(clean, a=clean.a * shrink, b=clean.b * shrink, c=c)
     huge, huge_out = model.huge * shrink * shrink, model.huge_out * shrink * shrink
     value, slack = far.exact.high, far.roundoff * far.size
     partial_overflow = np.maximum(far.size, far.sums) * (1 + far.roundoff) >= huge

@@ -27,6 +27,7 @@ from harness.reference.triangular import triangle
 
 _WHAT = "the backward error"
 _DOUBTFUL = 0.5  # of the limit without growth; beyond this, growth is worked out
+_PROBED_COLUMNS = 48
 _NO_EXPONENT = -4000  # below that of any product of two doubles
 
 
@@ -109,9 +110,16 @@ def solve(a: Array, b: Array, x: Array, *, model: Arithmetic) -> Assessment:
 
 def inv(a: Array, inverse: Array, *, model: Arithmetic) -> Assessment:
     """An algorithm promises a small residual on one side only, so the better side counts."""
-    identity = np.eye(a.shape[-1])[None]
-    right = _eliminated(a, identity, inverse, model)
-    left = _eliminated(a.mT, identity, inverse.mT, model)
+    n = a.shape[-1]
+    identity, sides = np.eye(n, dtype=np.float32)[None], [(a, inverse), (a.mT, inverse.mT)]
+    if n > 4 * _PROBED_COLUMNS:
+        # A few columns tell which side is likely to do, and then the other is not needed.
+        matrix, x = min(sides, key=lambda side: _probe(*side, model))
+        likely = _eliminated(matrix, identity, x, model)
+        if (likely.ratios() <= _DOUBTFUL).all():
+            return likely.assessment()
+
+    right, left = (_eliminated(m, identity, x, model) for m, x in sides)
     doubtful = np.minimum(right.ratios(), left.ratios()) > _DOUBTFUL
     for side in (right, left):
         side.allow_for_growth(doubtful)
@@ -124,6 +132,13 @@ def inv(a: Array, inverse: Array, *, model: Arithmetic) -> Assessment:
         lambda: np.minimum(left.typical(), right.typical()),
         lambda: np.maximum(left.explained(), right.explained()),
     )
+
+
+def _probe(a: Array, inverse: Array, model: Arithmetic) -> float:
+    n = a.shape[-1]
+    some = slice(0, n, n // _PROBED_COLUMNS)
+    identity = np.eye(n, dtype=np.float32)[None, :, some]
+    return float(_eliminated(a, identity, inverse[:, :, some], model).typical().max())
 
 
 def _factored(

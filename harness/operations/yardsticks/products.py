@@ -7,7 +7,7 @@ import numpy as np
 from harness.contract.dtypes import Array
 from harness.operations.arithmetic import shortened
 from harness.operations.measures.check import quotient
-from harness.operations.measures.products import Product, finite_or_zero
+from harness.operations.measures.products import Product, finite_or_zero, walk
 from harness.operations.pieces import Piece
 from harness.operations.yardsticks.reading import TRIALS, Reading, margin
 from harness.reference.splitting import exponents, ldexp
@@ -16,6 +16,7 @@ _NARROW_INPUTS = {8: "bfloat16", 11: "TF32 or float16", 24: "float32"}
 _SAMPLE_SIDE = 12
 _SAMPLE_TERMS = 1 << 20
 _MANY = 32  # distinct errors, enough to recognise a pattern in them
+_TRUNCATION = 0.72  # roundoffs that cutting a number removes on average: 1 / (2·ln 2)
 _UNREMARKABLE = 2  # roundoffs; a smaller error needs no explanation
 
 
@@ -36,11 +37,15 @@ def weigh(piece: Piece, error: float) -> Reading:
         return Reading(error, limit)
 
     product = Product.of(*piece.operands, model=piece.call.model, **piece.call.options)
+    size = result.size
+    if error <= limit:  # only the pattern of the errors is still of interest, and a few show it
+        rows, columns = (slice(None, None, -(-n // _MANY)) for n in result.shape[1:])
+        product, result = product.part(rows, columns), result[:, rows, columns]
     product = product.finite_part()
     errors = _in_roundoffs(product, product.error(result))
     sample, sample_errors = _sample(product, errors)
     distinct = len(np.unique(sample_errors))
-    scatter = margin(result.size if distinct >= _MANY else distinct)
+    scatter = margin(size if distinct >= _MANY else distinct)
     limit = scatter * estimate
     if error > limit:
         limit = scatter * max(estimate, _sequential(sample))
@@ -51,12 +56,14 @@ def weigh(piece: Piece, error: float) -> Reading:
             cause = f"the inputs carry {bits} bits: {_NARROW_INPUTS[bits]}"
             return Reading(error, min(limit, error * unexplained), cause)
     if error > limit:
-        limit = max(limit, _truncation(product, errors, scatter))
+        limit = max(limit, _truncation(product, errors))
     if error <= limit:
         return Reading(error, limit)
-    lost = f"about {math.log2(error / estimate):.0f} bits are lost"
+    lost = f"the sums are {math.log2(error / estimate):.0f} bits short"
     sixteen = error * product.model.u > 2.0**-15
-    return Reading(error, limit, f"{lost}, as with partial sums in 16 bits" if sixteen else lost)
+    return Reading(
+        error, limit, f"{lost}, as when they are rounded to 16 bits" if sixteen else lost
+    )
 
 
 def _in_roundoffs(product: Product, error: Array) -> Array:
@@ -65,14 +72,12 @@ def _in_roundoffs(product: Product, error: Array) -> Array:
 
 def _sample(product: Product, errors: Array) -> tuple[Product, Array]:
     """The rows and columns with the largest errors."""
-    entries = min(_SAMPLE_SIDE**2, max(_MANY, _SAMPLE_TERMS // product.a.shape[-1]))
+    entries = min(_SAMPLE_SIDE**2, max(_MANY, _SAMPLE_TERMS // product.k))
     sizes = np.abs(errors) ** 2
     height = min(len(sizes), max(math.isqrt(entries), entries // sizes.shape[1]))
     rows = np.argsort(-sizes.sum(axis=1))[:height]
     columns = np.argsort(-sizes.sum(axis=0))[: -(-entries // height)]
-    c = None if product.c is None else product.c[:, rows][:, :, columns]
-    a, b = product.a[:, rows], product.b[:, :, columns]
-    return Product(a, b, c, product.alpha, product.beta, product.model), errors[rows][:, columns]
+    return product.part(rows, columns), errors[rows][:, columns]
 
 
 def _sequential(sample: Product) -> float:
@@ -87,7 +92,7 @@ def _sequential(sample: Product) -> float:
             terms = row * b
             exact = terms.sum(axis=-1)
             summed = terms.astype(single).cumsum(axis=-1)[:, -1]
-            unit = np.linalg.norm(terms, axis=-1) + np.abs(exact)
+            unit = np.abs(terms).sum(axis=-1) * walk(sample.k) + np.abs(exact)
             errors.append(quotient(np.abs(summed - exact), unit) * 2.0**24)
     return float(np.sqrt(np.mean(np.reshape(errors, (len(TRIALS), -1)) ** 2, axis=-1)).max())
 
@@ -99,6 +104,8 @@ def _narrow_inputs(sample: Product, errors: Array, *, many: bool) -> tuple[int, 
     """
     model = sample.model
     direction = _in_roundoffs(sample, sample.exact.high)
+    if not many and np.linalg.norm(errors - _drift(sample)) < np.linalg.norm(errors) / 3:
+        return None  # a match among so few could be chance, and there is an innocent explanation
 
     def pattern(x: Array) -> float:
         # A common factor is no evidence: truncated sums and constant data have one too.
@@ -118,10 +125,19 @@ def _narrow_inputs(sample: Product, errors: Array, *, many: bool) -> tuple[int, 
     return None
 
 
-def _truncation(product: Product, errors: Array, scatter: float) -> float:
+def _drift(product: Product) -> Array:
+    """The errors of a running sum that truncates: each partial sum loses a share of itself."""
+    remaining = np.arange(product.k, 0, -1) / product.k
+    mean_sum = product.alpha * ((product.a * remaining) @ product.b)
+    steps = product.k * (2 if product.model.is_complex else 1)
+    return -_TRUNCATION * steps * product.model.u * _in_roundoffs(product, mean_sum)
+
+
+def _truncation(product: Product, errors: Array) -> float:
     """What an accumulator that truncates explains: errors that point towards zero."""
-    direction = _in_roundoffs(product, product.exact.high)
-    along = -quotient(np.vdot(direction, errors).real, np.linalg.norm(direction))
-    noise = np.linalg.norm(errors) / math.sqrt(errors.size)
-    steps = product.a.shape[-1] * (2 if product.model.is_complex else 1)
-    return min(0.3 * steps * scatter, float(2 * (along + 3 * noise) / math.sqrt(errors.size)))
+    drift, root = _drift(product), math.sqrt(errors.size)
+    directions = drift, -_in_roundoffs(product, product.exact.high)
+    along = max(float(quotient(np.vdot(d, errors).real, np.linalg.norm(d))) for d in directions)
+    chance = 3 * np.linalg.norm(errors) / root
+    steps = product.k * (2 if product.model.is_complex else 1)
+    return float(min(max(steps, 2 * np.linalg.norm(drift) / root), 2 * (along + chance) / root))

@@ -29,9 +29,10 @@ def weigh(piece: Piece, error: float) -> Reading:
     model = piece.call.model
     scatter, coarseness = margin(piece.results[0].size), max(model.u + model.u_in / 2, model.u_out)
     yardstick = 0.0
-    for estimate in _estimates(piece):
+    for tried, estimate in enumerate(_estimates(piece)):
         yardstick = max(yardstick, estimate * coarseness / model.u_out)
-        if error <= scatter * yardstick:
+        # The first estimate is rough: a ratio near 1 by it alone would worry for no reason.
+        if error <= scatter * yardstick * (1 if tried else 0.6):
             return Reading(error, scatter * yardstick)
     lost = math.log2(error / yardstick)
     return Reading(error, scatter * yardstick, f"the computation is {lost:.0f} bits short")

@@ -21,7 +21,9 @@ def weigh(call: Call, results: Sequence[Array]) -> Verdict:
     suspects: list[tuple[float, Piece]] = []
 
     def collect(piece: Piece, assessment: Assessment) -> None:
-        errors = np.nan_to_num((assessment.in_sums or assessment.typical)())
+        errors = np.fmax((assessment.in_sums or assessment.typical)(), 0)
+        if len(suspects) == _SUSPECTS and errors.max() <= suspects[-1][0]:
+            return
         worst = np.argsort(-errors)[:_SUSPECTS]
         found = [(float(errors[i]), piece.only(slice(i, i + 1))) for i in worst]
         suspects[:] = heapq.nlargest(_SUSPECTS, suspects + found, key=lambda pair: pair[0])
