@@ -5,9 +5,10 @@ import importlib
 import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ class Backend:
     _keywords: dict[str, dict[str, bool]]
     _supports: dict[tuple[str, str], Support]
     _reporting: Callable[[], AbstractContextManager[Any]] = field(default=nullcontext)
+    _refusals: tuple[str, ...] = ()  # a peer's own words for a call that it does not support
 
     @classmethod
     def from_module(
@@ -92,13 +94,15 @@ class Backend:
         facts = self.library.facts()
         if self.target in names.PEERS:
             return facts
-        own_facts = self.target in names.OWN or self.target in names.FORCED
-        owner = importlib.import_module("harness") if own_facts else self.module
         facts[self.library.package] = facts.pop("version")
-        if version := getattr(owner, "__version__", None):
+        if self.target in names.BUILT_IN:
+            with suppress(metadata.PackageNotFoundError):  # it also runs from a source tree
+                facts["version"] = metadata.version("linalg-harness")
+            return facts
+        if version := getattr(self.module, "__version__", None):
             facts["version"] = str(version)
         source = Path(getattr(self.module, "__file__", None) or "")
-        if not own_facts and source.is_file():
+        if source.is_file():
             facts["source"] = hashlib.sha256(source.read_bytes()).hexdigest()[:12]
         return facts
 
@@ -140,7 +144,8 @@ class Backend:
                 if is_out_of_memory(error):
                     raise
                 self.library.probe()
-                reply = Reply(error=error)
+                refused = any(words in str(error) for words in self._refusals)
+                reply = Reply(error=NotImplementedError(error) if refused else error)
             return replace(reply, buffers=self.library.read_back(placed))
 
     @contextmanager
@@ -194,7 +199,8 @@ def _load_peer(name: str) -> Backend:
     array_library(name)  # says what is missing, where importing the adapter would only fail
     module = importlib.import_module(names.PEERS[name])
     backend = Backend.from_module(module, name, arrays=name, target=name)
-    return replace(backend, _reporting=getattr(module, "reporting_failures", nullcontext))
+    reporting = getattr(module, "reporting_failures", nullcontext)
+    return replace(backend, _reporting=reporting, _refusals=getattr(module, "REFUSALS", ()))
 
 
 def _load_own(name: str) -> Backend:

@@ -55,8 +55,9 @@ def read_supports(
     """One record for each dtype in which `module` offers `op`."""
     precision = _precision(_declared(module, "precision", op))
     limits = _limits(_declared(module, "limits", op))
+    required = frozenset(name for name, needed in keywords.items() if needed)
     return [
-        Support(op, dtype, arrays, frozenset(keywords), precision, **limits)
+        Support(op, dtype, arrays, frozenset(keywords), precision, required=required, **limits)
         for dtype in _dtypes(module, op)
     ]
 

@@ -10,11 +10,12 @@ from harness.cases.layouts import FEATURES, lay_out, layouts_of
 from harness.cases.operand import Operand
 from harness.cases.support import Support
 from harness.contract.errors import UsageError
-from harness.verify import sandbox, tasks
+from harness.verify import tasks
 from harness.verify.placement import may_use_gpu
 from harness.verify.plan import inspect
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
+from harness.verify.sandbox import outcome_of_loss
 from harness.verify.saved import SavedCase, load_case
 from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience
 from harness.verify.worker import Worker, WorkerLost
@@ -40,7 +41,7 @@ def replay_case(
             outcome = worker.call(_check, spec.target, path.resolve(), timeout=allowed)
             worker.call(tasks.exercise_heap, timeout=allowed)
         except WorkerLost as loss:
-            outcome = sandbox.outcome_of_loss(loss, recipe, support)
+            outcome = outcome_of_loss(loss, recipe, support)
     return saved, spec, outcome
 
 

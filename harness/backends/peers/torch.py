@@ -6,6 +6,8 @@ import torch
 
 from harness.backends.peers.conventions import decline_if, matrices_only, unambiguous, with_rank
 
+REFUSALS = ("unsupported operation: some elements of the input tensor and the written-to tensor",)
+
 
 def mm(a: Any, b: Any, *, out: Any = None) -> Any:
     return torch.mm(a, b, out=out)

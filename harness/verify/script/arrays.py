@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from harness.verify.script.dialects import DIALECTS
 from harness.verify.script.draft import Draft, indented
 
 _MOST_INLINE = 64  # values of one array; more go into a file beside the script
+_LONGEST_LITERAL = 50  # characters, before it is set out row by row
 
 _BUFFER = '''\
 def buffer(values, dtype, size, offset, strides, fill):
@@ -102,7 +104,7 @@ class Arrays:
         if values.size != 1 and values.tobytes() == first.tobytes() * values.size:
             return f"np.full({values.shape}, {literal(first[0])})"
         if values.size <= _MOST_INLINE:
-            return literal(values)
+            return _in_rows(values)
         self.stored[name] = values
         self.draft.imports.add("from pathlib import Path")
         self.draft.define(
@@ -125,6 +127,14 @@ def literal(value: Any) -> str:
         return "np.nan" if np.isnan(number) else "np.inf" if number > 0 else "-np.inf"
     short = float(str(number))
     return repr(short if number.dtype.type(short) == number else float(number))
+
+
+def _in_rows(values: Array) -> str:
+    text = literal(values)
+    if values.ndim < 2 or len(text) <= _LONGEST_LITERAL:
+        return text
+    rows = [indent(_in_rows(part), "    ") + "," for part in values]
+    return "\n".join(["[", *rows, "]"])
 
 
 def _plain(array: Array) -> Array:

@@ -45,9 +45,7 @@ class Caller:
     def call(self, case: Case, operands: Sequence[str]) -> str:
         """The expression that calls it on the arrays so named, and on `out` if the case has one."""
         defaults = {**SIGNATURES[self._support.op].options, "check": True, "out": None}
-        keywords = {
-            name: repr(defaults[name]) for name in sorted(getattr(self._support, "required", ()))
-        }
+        keywords = {name: repr(defaults[name]) for name in sorted(self._support.required)}
         keywords |= {name: literal(value) for name, value in case.options.items()}
         arguments = list(operands)
         as_column = len(case.operands[-1].shape) == 1 and self._takes_no_vectors()

@@ -15,8 +15,8 @@ from harness.contract.arguments import result_dtypes
 from harness.contract.dtypes import DTYPES, HALF_DTYPES
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
-from harness.verify.properties import repeatability
 from harness.verify.properties.outcome import Outcome
+from harness.verify.properties.repeatability import other_calls
 from harness.verify.script.accuracy import check_values, wide_type
 from harness.verify.script.arrays import Arrays
 from harness.verify.script.calls import Caller
@@ -51,7 +51,8 @@ class Story:
         else:
             self._reproduce()
         cause = f"\nLikely cause: {outcome.cause}" if outcome.cause else ""
-        preface = f"{self._backend.name}, {self._case.recipe}\n\n{outcome.message}{cause}"
+        summary = outcome.message.partition("\n")[0]  # a crash goes on with the worker's stack
+        preface = f"{self._backend.name}, {self._case.recipe}\n\n{summary}{cause}"
         return self._draft.text(preface)
 
     def _replay(self) -> None:
@@ -165,9 +166,7 @@ class Story:
         """Other calls must change neither the first result, nor what the same call gives later."""
         self._draft.imports.add("from contextlib import suppress")
         results = self._results()
-        for number, recipe in enumerate(
-            repeatability.other_calls(self._case.recipe, self._support), 2
-        ):
+        for number, recipe in enumerate(other_calls(self._case.recipe, self._support), 2):
             other = build(recipe)
             named = self._named(other, str(number))
             self._draft.add(
