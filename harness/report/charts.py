@@ -115,7 +115,7 @@ def time_charts(timings: pd.DataFrame, backends: Colours) -> list[Chart]:
     table = timed.assign(panel=timed["op"], series=timed["backend"])
 
     def draw(rows: pd.DataFrame, description: str) -> Markup:
-        series = _lines(rows, backends, "n", "call_us", "call_p10_us", "call_p90_us")
+        series = _lines(rows, backends, "n", "call_us", "call_q1_us", "call_q3_us")
         return plot(
             series, Scale("n", _size, 2), Scale("call time", duration), Frame(), description
         )

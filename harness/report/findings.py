@@ -17,7 +17,7 @@ SCRIPT_ALLOWANCE = 100_000
 class Fault:
     """One symptom and cause in one operation of a backend, whatever the dtypes and properties."""
 
-    finding: Finding  # the first, which stands for the others
+    finding: Finding  # the simplest, which stands for the others
     results: list[VerifyResult]
     count: int
 
@@ -45,11 +45,14 @@ def faults(results: Iterable[VerifyResult]) -> list[Fault]:
         for finding in findings_of(result):
             cause = (finding.status, finding.kind, finding.cause, finding.reason)
             groups[result.backend, result.op, *cause].append((result, finding))
-    found = [
-        Fault(group[0][1], [result for result, _ in group], sum(f.count for _, f in group))
-        for group in groups.values()
-    ]
+    found = map(_fault, groups.values())
     return sorted(found, key=lambda fault: WORST_FIRST.index(fault.finding.status))
+
+
+def _fault(group: list[tuple[VerifyResult, Finding]]) -> Fault:
+    findings = [finding for _, finding in group]
+    simplest = min(findings, key=lambda one: (len(one.traits), one.extent.min_size))
+    return Fault(simplest, [result for result, _ in group], sum(one.count for one in findings))
 
 
 def findings_of(result: VerifyResult) -> tuple[Finding, ...]:

@@ -53,15 +53,19 @@ class Scale:
             return array
         return np.log(np.clip(array, _SMALLEST, _LARGEST)) / math.log(self.base)
 
-    def ticks(self, placed: NDArray[np.float64]) -> dict[int, str]:
-        """At most five ticks that enclose the data, or one for every name."""
+    def mark(self, axis: Axis, values: Sequence[ArrayLike]) -> tuple[float, float]:
+        """Label `axis`, and return limits that enclose `values`."""
         if self.names:
-            return dict(enumerate(map(printable, self.names)))
-        first, last = math.floor(placed.min() + 1e-9), math.ceil(placed.max() - 1e-9)
-        last = max(last, first + 1)
+            axis.set_ticks(range(len(self.names)), [printable(name) for name in self.names])
+            return -0.5, len(self.names) - 0.5
+        placed = np.concatenate([self.place(some) for some in values])
+        first = math.floor(placed.min() + 1e-9)
+        last = max(math.ceil(placed.max() - 1e-9), first + 1)
         step = math.ceil((last - first) / 4)
-        # Counted from the top, where a chart's limit lies.
-        return {at: self.label(self.base**at) for at in range(last, first - step, -step)}
+        # Multiples of the step, so that 1, where limits and parity lie, is always among them.
+        ticks = [at for at in range(first, last + 1) if at % step == 0]
+        axis.set_ticks(ticks, [self.label(self.base**at) for at in ticks])
+        return first, last
 
 
 @dataclass(frozen=True)
@@ -86,22 +90,14 @@ def plot(series: Sequence[Series], x: Scale, y: Scale, frame: Frame, description
         figure.text(10 / frame.width, 1 - 11 / frame.height, y.title)
         figure.text(1 - 6 / frame.width, 5 / frame.height, x.title, horizontalalignment="right")
         heights = [v for one in series for v in (one.y, one.low, one.high) if v is not None]
-        axes.set_xlim(_mark(axes.xaxis, x, [one.x for one in series]))
-        axes.set_ylim(_mark(axes.yaxis, y, heights))
+        axes.set_xlim(x.mark(axes.xaxis, [one.x for one in series]))
+        axes.set_ylim(y.mark(axes.yaxis, heights))
         axes.tick_params(bottom=False, left=False, pad=2)
         axes.grid(color="#888888", alpha=0.25, linewidth=1)
         for one in series:
             for xs, ys, style in _strokes(one, x, y):
                 axes.plot(xs, ys, color=one.colour, clip_on=False, **style)
         return inline_svg(figure, printable(description))
-
-
-def _mark(axis: Axis, scale: Scale, values: list[ArrayLike]) -> tuple[float, float]:
-    """Label `axis`, and return its limits."""
-    ticks = scale.ticks(np.concatenate([scale.place(some) for some in values]))
-    axis.set_ticks(list(ticks), list(ticks.values()))
-    margin = 0.5 if scale.names else 0
-    return min(ticks) - margin, max(ticks) + margin
 
 
 Stroke = tuple[NDArray[np.float64], NDArray[np.float64], dict[str, Any]]

@@ -16,8 +16,8 @@ CASE = ["op", "dtype", "case"]
 _FACTS = ["backend", *CASE, "batch", "n", "status", "on_gpu", "throttled", "note", "flops", "bytes"]
 _FIGURES = [
     "call_us",
-    "call_p10_us",
-    "call_p90_us",
+    "call_q1_us",
+    "call_q3_us",
     "device_us",
     "host_us",
     "gflops",
@@ -62,17 +62,18 @@ def speedups(table: pd.DataFrame) -> list[Speedup]:
     """The backends under test against the best peer, then against the reference."""
     timed = table[table["call_us"] > 0]
     reference = timed[timed["backend"] == REFERENCE].groupby(CASE)["call_us"].min()
-    subjects = set(_subjects(list(timed["backend"].unique())))
+    by_backend = timed.groupby("backend")
     found = []
-    for backend, own in timed.groupby("backend", sort=False):
-        if backend not in subjects:
+    for backend in _subjects(list(table["backend"].unique())):
+        if backend not in by_backend.groups:
             continue
+        own = by_backend.get_group(backend)
         reference_us = own.join(reference.rename("reference"), on=CASE)["reference"]
         rivals = {"the best peer": own["speedup"], "the reference": reference_us / own["call_us"]}
         for rival, factors in rivals.items():
             cases = own[CASE].assign(factor=factors)[factors > 0]
             if len(cases):
-                found.append(Speedup(str(backend), rival, cases))
+                found.append(Speedup(backend, rival, cases))
     return found
 
 
@@ -97,7 +98,7 @@ def _row(result: BenchResult, record: BenchRecord) -> dict[str, object]:
     if result.status != "pass":
         return row
     row["call_us"] = median_us(result.call_us)
-    row["call_p10_us"], row["call_p90_us"] = _spread(result.call_us)
+    row["call_q1_us"], row["call_q3_us"] = _quartiles(result.call_us)
     row["device_us"] = median_us(result.device_us)
     row["host_us"] = median_us(result.host_us)
     if rate := rates(result, record.rooflines):
@@ -105,9 +106,9 @@ def _row(result: BenchResult, record: BenchRecord) -> dict[str, object]:
     return row
 
 
-def _spread(samples: Samples) -> list[float]:
+def _quartiles(samples: Samples) -> list[float]:
     pooled = [sample for process in samples for sample in process]
-    return list(np.percentile(pooled, (10, 90))) if pooled else [np.nan, np.nan]
+    return list(np.percentile(pooled, (25, 75))) if pooled else [np.nan, np.nan]
 
 
 def _against_peers(table: pd.DataFrame, clock: str) -> tuple[list[str], list[float]]:

@@ -9,7 +9,7 @@ screenshot = pytest.importorskip("scripts.screenshot", reason="needs Playwright 
 pytestmark = pytest.mark.skipif(not screenshot.find_browser(), reason="no Chromium is on PATH")
 
 WIDE, NARROW = {"width": 1280, "height": 720}, {"width": 360, "height": 740}
-SECTIONS = "changes verdicts findings bits errors times speedups roofline environment trends"
+SECTIONS = "verdicts findings bits errors times speedups roofline environment changes trends"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,10 @@ def test_the_first_screen_has_the_answers_and_the_rest_follows(visit):
     assert [text.split()[0] for text in answers.all_inner_texts()[::2]] == ["Failed", "0.1×"]
     assert answers.nth(1).inner_text().endswith("regressions")
     assert page.locator("nav").bounding_box()["y"] < WIDE["height"]
-    assert page.evaluate("[...document.links].map(link => link.hash.slice(1))") == SECTIONS.split()
+    assert (
+        page.locator("nav a").evaluate_all("all => all.map(a => a.hash.slice(1))")
+        == SECTIONS.split()
+    )
     for section in SECTIONS.split():
         assert page.locator(f"#{section} h2").is_visible()
     for section in ["errors", "times", "speedups", "roofline", "trends"]:

@@ -64,7 +64,7 @@ def test_points_lie_on_the_grid_lines_of_their_values():
     xs = sorted((start[0] for start, end in grid if start[0] == end[0]), key=float)
     ys = sorted((start[1] for start, end in grid if start[1] == end[1]), key=float, reverse=True)
     assert points("#123456")[0] == [(xs[0], ys[2]), (xs[1], ys[0]), (xs[2], ys[1])]
-    assert [text.text for text in svg.iter("text")] == ["100", "10", "1"] * 2
+    assert [text.text for text in svg.iter("text")] == ["1", "10", "100"] * 2
 
 
 def test_extreme_figures_still_make_a_report(make, report):
