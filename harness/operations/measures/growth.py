@@ -12,7 +12,6 @@ import numpy as np
 from harness.contract.dtypes import Array
 from harness.operations.measures.check import squares
 from harness.reference.lu import lu_factor, permutation
-from harness.reference.splitting import largest
 from harness.reference.triangular import solve_triangular, triangle
 from harness.reference.wide import Wide
 
@@ -28,14 +27,14 @@ class Factor:
 
 
 def substitution(factors: Sequence[Factor], x: Array) -> Array:
-    """For each column of x, the size of what is rounded in solving with the factors' product."""
+    """For each equation, the size of what is rounded in solving with the factors' product."""
     variance = squares(x)
     for factor in reversed(factors):
         variance = squares(factor.matrix) @ variance
         if factor.upper is not None:
             _add_inverted_blocks(variance, factor.matrix, x, upper=factor.upper)
         x = factor.matrix @ x
-    return np.nan_to_num(np.sqrt(largest(variance, -2)), posinf=np.inf)
+    return np.nan_to_num(np.sqrt(variance), posinf=np.inf)
 
 
 def _add_inverted_blocks(variance: Array, matrix: Array, x: Array, *, upper: bool) -> None:
@@ -63,7 +62,8 @@ def elimination(a: Array, x: Array, scales: Array) -> Array:
     weights = weights[items, order]
     left = Factor((upper.matrix / weights).mT, upper=False)
     right = Factor((lower.matrix / weights * weights.mT).mT, upper=True)
-    return np.asarray(np.max([*sizes, substitution([left, right], x[items, order])], axis=0))
+    sizes.append(substitution([left, right], x[items, order]))
+    return np.asarray(np.sort(sizes, axis=-2).max(axis=0))  # the equations' orders differ
 
 
 def _factors(a: Array) -> tuple[Factor, Factor, Array]:

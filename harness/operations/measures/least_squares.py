@@ -21,6 +21,7 @@ from harness.operations.measures.systems import Scaled
 from harness.reference.splitting import exponents, largest
 
 _LARGEST_SVD = 512  # beyond so many columns, a tall problem is judged by its gradient alone
+_DIVIDED_SIZE = 25  # above it, the SVD divides and conquers, with a wider tolerance
 _POWER_STEPS = 8
 
 
@@ -46,7 +47,8 @@ def lstsq(a: Array, b: Array, x: Array, *, model: Arithmetic) -> Assessment:
     weights = np.hypot(sigma * size, column_norms(r))
     slack = quotient(system.underflow * np.sqrt(m), norm * size)
     backward = np.maximum(quotient(column_norms(quotient(gradient, weights)), norm) - slack, 0)
-    limit = reflection_limit(max(m, n), min(m, n), model) + _svd_tolerance(model)
+    tolerance = _svd_tolerance(min(m, n), model)
+    limit = reflection_limit(max(m, n), min(m, n), model) + tolerance
     checks = [Check("residual", "the backward error", backward, limit)]
     worst = backward
     if m < n:
@@ -62,14 +64,15 @@ def lstsq(a: Array, b: Array, x: Array, *, model: Arithmetic) -> Assessment:
         """An SVD's tolerance, and the singular values below its usual cutoff."""
         relative = quotient(sigma, norm)
         dropped = item_maxima(relative * (relative <= 4 * max(m, n) * model.u))
-        return np.asarray((_svd_tolerance(model) / 6 + dropped) / model.u_out)
+        return np.asarray((tolerance / 6 + dropped) / model.u_out)
 
     return Assessment(checks, vacuous, lambda: root_mean_square(worst) / model.u_out, explained)
 
 
-def _svd_tolerance(model: Arithmetic) -> float:
-    """LAPACK's SVD iteration treats entries of about this relative size as zero."""
-    return float(2 * np.clip(model.u**-0.125, 10, 100) * model.u)
+def _svd_tolerance(n: int, model: Arithmetic) -> float:
+    """Twice the relative size of the entries that LAPACK's SVD treats as zero."""
+    least = 64 if n > _DIVIDED_SIZE else 10
+    return float(2 * np.clip(model.u**-0.125, least, 100) * model.u)
 
 
 def _spectral_norm(a: Array) -> Array:

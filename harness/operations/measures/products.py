@@ -183,7 +183,9 @@ def _non_finite(product: Product, result: Array) -> tuple[list[Check], Array]:
     unfounded = ~finite & ~tainted & ~may_overflow
     if not model.is_complex:
         expected = np.where(tainted, expected, value / shrink / shrink)
-        certain = np.where(tainted, np.isinf(expected), may_overflow) & ~partial_overflow
+        # The sign is in doubt only if the terms of the other sign can overflow too.
+        one_way = far.size - np.abs(value) < huge * min(1, abs(product.alpha))
+        certain = np.where(tainted, np.isinf(expected) & ~partial_overflow, may_overflow & one_way)
         unfounded |= certain & np.isinf(result) & (np.sign(result) != np.sign(expected))
         unfounded |= certain & ~tainted & np.isnan(result)
 

@@ -69,7 +69,7 @@ class _Solution:
 
     def allow_for_growth(self, items: Array) -> None:
         if items.any():
-            relative = quotient(self.grown(items), self.size[items])
+            relative = quotient(largest(self.grown(items), -2), self.size[items])
             self.limit[items] += self.model.random(self.system.a.shape[-1]) * relative
 
     def vacuous(self) -> Array:
@@ -86,6 +86,8 @@ class _Solution:
 
     def explained(self) -> Array:
         grown = self.grown(np.ones(len(self.r), bool))
+        # Over many equations the errors average out at about a third of a roundoff each.
+        grown = np.maximum(largest(grown, -2), column_norms(grown) / 3)
         return root_mean_square(quotient(grown * self.model.u_out, self._unit()))
 
     def assessment(self) -> Assessment:
