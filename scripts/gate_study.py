@@ -30,6 +30,7 @@ WRAPPER = str(ROOT / "scripts" / "gate_backend.py")
 OPS = ("bmm", "solve", "inv", "cholesky", "geqrf", "lstsq")
 CPU_SHAPES, GPU_SHAPES = ("128x16", "16x64"), ("2048x32", "128x128")
 CPU_SLOWDOWN, GPU_SLOWDOWN = 0.5, 0.15
+CPU_REPEAT = 0.38  # of each batch; with the cost of a second call, that is 50% more time
 KERNEL_SECONDS = 1.5e-6  # what the extra kernel takes by merely being launched
 
 
@@ -56,7 +57,7 @@ def repeated(option, values):
 def slowing(first):
     """The environment that adds real work to every case of the run `first`."""
     if not first.bench.results[0].on_gpu:
-        return {"GATE_REPEAT": str(CPU_SLOWDOWN)}
+        return {"GATE_REPEAT": str(CPU_REPEAT)}
     busy = {
         f"{one.op} {one.case}": max(
             0, GPU_SLOWDOWN * median_us(one.device_us) / 1e6 - KERNEL_SECONDS
@@ -80,7 +81,7 @@ def study_speed(backend, on_gpu, pairs, out):
     print("|---|---|---|---|")
     show_speed("Unchanged", pairwise(unchanged))
     slowdown = GPU_SLOWDOWN if on_gpu else CPU_SLOWDOWN
-    show_speed(f"{slowdown:.0%} more work", zip(unchanged, slowed, strict=False))
+    show_speed(f"{slowdown:.0%} slower", zip(unchanged, slowed, strict=False))
 
 
 def show_speed(title, pairs):

@@ -83,7 +83,7 @@ GRIDS = {
     "standard": Grid(
         _sized(_STACKS[:1] + _STACKS[2:3] + _STACKS[4:], (16, 256, 1024, 4096), (2**12, 2**24)),
         _REAL,
-        Effort(rounds=4, cap=0.4, warmup=0.01, samples=25),
+        Effort(rounds=5, cap=0.4, warmup=0.008, samples=25),
     ),
     "deep": Grid(
         _sized(_STACKS, (16, 64, 256, 1024, 4096), (2**8, 2**12, 2**16, 2**20, 2**24)),

@@ -15,7 +15,7 @@ from harness.bench.workload import Workload
 from harness.cases.support import Support
 from harness.operations.verdict import Verdict
 from harness.records.model import BenchResult, Key, Status
-from harness.records.statistics import lower_quartile
+from harness.records.statistics import lower_decile
 from harness.verify.worker import WorkerLost
 
 MISHAPS = (BackendError, NotImplementedError, MemoryError, WorkerLost)
@@ -55,7 +55,7 @@ class Entry:
             call_us=_microseconds(timing.call for timing in self.timings),
             device_us=_microseconds(timing.device for timing in self.timings),
             host_us=_microseconds(timing.host for timing in self.timings),
-            pace_us=_rounded(lower_quartile(one.pace) for one in self.timings if one.pace),
+            pace_us=_rounded(lower_decile(one.pace) for one in self.timings if one.pace),
             throttled=any(timing.throttled for timing in self.timings),
             note="; ".join(notes),
         )

@@ -6,9 +6,10 @@ from statistics import median
 from harness.records.comparison import SpeedChange, SpeedVerdict, Thresholds
 from harness.records.evidence import Evidence, has_times
 from harness.records.model import BenchRecord, BenchResult, Environment, Key
-from harness.records.statistics import median_us, samples_of
+from harness.records.statistics import best_clock, median_us, samples_of
 
 _UNKNOWN_NOISE = 0.1  # where no case was timed in more than one process
+_SHARE_FOR_SAME = 1 / 3  # of the margin: "same" needs about 90% confidence, an alarm far more
 _NOTABLE_PACE = 0.05
 _FAILING = ("fail", "crash", "known")
 
@@ -59,8 +60,8 @@ def _change_of_time(
         verdict,
         regression=verdict == "slower",
         clock=seen.clock,
-        old_us=median_us(samples_of(was, seen.clock)),
-        new_us=median_us(samples_of(now, seen.clock)),
+        old_us=math.exp(seen.old_time),
+        new_us=math.exp(seen.old_time + seen.shift),
         ratio=math.exp(seen.shift),
         interval=(math.exp(seen.shift - margin), math.exp(seen.shift + margin)),
         detail="; ".join(remarks),
@@ -73,21 +74,27 @@ def _verdict(seen: Evidence, margin: float, threshold: float) -> SpeedVerdict:
         return "slower"
     if -seen.shift > max(threshold, margin) and -seen.shift_of_best > threshold / 2:
         return "faster"
-    return "same" if abs(seen.shift) + margin <= threshold else "inconclusive"
+    return "same" if abs(seen.shift) + _SHARE_FOR_SAME * margin <= threshold else "inconclusive"
 
 
 def _change_of_status(
     key: Key, was: BenchResult | None, now: BenchResult | None
 ) -> SpeedChange | None:
     """For a case that lacks a time in one run or in both."""
+    if now and has_times(now):
+        return SpeedChange(*key, "new", clock=best_clock(now), new_us=_time(now))
     failed = was is not None and was.status in _FAILING
-    judged = failed or (was is not None and was.status == "pass")
-    if now is None:
-        return SpeedChange(*key, "missing", True, detail="absent now") if judged else None
-    if has_times(now):
-        return SpeedChange(*key, "new")
-    detail = f"{now.status}: {now.note or 'it has no time'}"
-    if now.status in _FAILING:
-        return SpeedChange(*key, "missing", not failed and now.status != "known", detail=detail)
-    lost = now.status != "incomplete"
-    return SpeedChange(*key, "missing", lost, detail=detail) if judged else None
+    if now and now.status in _FAILING:
+        worse = not failed and now.status != "known"
+    elif failed or (was and was.status == "pass"):
+        worse = now is None or now.status != "incomplete"
+    else:
+        return None
+    detail = f"{now.status}: {now.note or 'it has no time'}" if now else "absent now"
+    if was and has_times(was):
+        return SpeedChange(*key, "missing", worse, best_clock(was), _time(was), detail=detail)
+    return SpeedChange(*key, "missing", worse, detail=detail)
+
+
+def _time(result: BenchResult) -> float | None:
+    return median_us(samples_of(result, best_clock(result)))

@@ -52,7 +52,7 @@ class SpeedChange:
     verdict: SpeedVerdict
     regression: bool = False
     clock: Clock = "call"
-    old_us: float | None = None
+    old_us: float | None = None  # undisturbed times, both at the old run's pace
     new_us: float | None = None
     ratio: float | None = None  # new time / old time
     interval: tuple[float, float] | None = None  # where the ratio lies, given run-to-run noise

@@ -11,11 +11,12 @@ from statistics import fmean, median
 
 from harness.records.comparison import Clock
 from harness.records.model import BenchResult
-from harness.records.statistics import best_clock, lower_quartile, samples_of
+from harness.records.statistics import best_clock, lower_decile, samples_of
 
 _CONFIDENCE = 0.999  # one-sided, for each case
 _LEAST_NOISE = 0.005
 _PRIOR_FREEDOM = 4  # how much the other cases' noise counts beside a case's own
+_DRIFT = 0.5  # the variance of a run as a whole, which its rounds share, as a part of theirs
 _PRIOR_SPREAD = 0.03  # below this spread of paces, a time is taken to follow the pace one to one
 _SLOPE_ERROR = 0.3  # how far off that slope can be
 
@@ -29,7 +30,7 @@ class _Side:
 
     @classmethod
     def of(cls, result: BenchResult, clock: Clock, paced: bool) -> "_Side":
-        times = [math.log(lower_quartile(one)) for one in samples_of(result, clock)]
+        times = [math.log(lower_decile(one)) for one in samples_of(result, clock)]
         return cls(times, [*map(math.log, result.pace_us)] if paced else [0.0] * len(times))
 
     def deviations(self) -> list[tuple[float, float]]:
@@ -59,6 +60,10 @@ class Evidence:
         return (products + _PRIOR_SPREAD) / (squares + _PRIOR_SPREAD)
 
     @property
+    def old_time(self) -> float:
+        return self._old.centre(self._slope) + self._slope * median(self._old.paces)
+
+    @property
     def shift(self) -> float:
         """The change in time, at equal pace."""
         return self._new.centre(self._slope) - self._old.centre(self._slope)
@@ -81,7 +86,8 @@ class Evidence:
         """The largest `shift` that noise explains. A few processes say little about their own."""
         freedom = self.freedom + _PRIOR_FREEDOM
         variance = max((self.squares + _PRIOR_FREEDOM * usual_variance) / freedom, _LEAST_NOISE**2)
-        error = math.sqrt(variance * (1 / len(self._old.times) + 1 / len(self._new.times)))
+        sampling = variance * (1 / len(self._old.times) + 1 / len(self._new.times))
+        error = math.sqrt(sampling + _DRIFT * usual_variance)
         return _student(freedom) * error + _SLOPE_ERROR * abs(self.shift_of_pace)
 
 

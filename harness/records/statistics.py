@@ -11,9 +11,9 @@ from harness.records.model import BenchResult, Roofline
 Samples: TypeAlias = Sequence[Sequence[float]]  # one sequence for each process
 
 
-def lower_quartile(times: Sequence[float]) -> float:
+def lower_decile(times: Sequence[float]) -> float:
     """Disturbances only ever add time, so this is steadier than the median."""
-    return sorted(times)[(len(times) - 1) // 4]
+    return sorted(times)[(len(times) - 1) // 10]
 
 
 def median_us(samples: Samples) -> float | None:
