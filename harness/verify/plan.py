@@ -11,7 +11,7 @@ from harness.cases.support import Support
 from harness.contract.errors import UnavailableError, UsageError
 from harness.records.model import Environment, Facts
 from harness.verify import tasks
-from harness.verify.properties import PROPERTIES
+from harness.verify.properties import PROPERTIES, Property
 from harness.verify.timeouts import import_timeout
 from harness.verify.units import Unit
 from harness.verify.worker import Worker, WorkerLost
@@ -55,5 +55,11 @@ def plan_units(
         for support in backend.supports
         if (support.op, support.dtype) in pairs
         for name, prop in PROPERTIES.items()
-        if prop.applies(support)
+        if has_cases(prop, support, budget)
     ]
+
+
+def has_cases(prop: Property, support: Support, budget: str) -> bool:
+    return prop.applies(support) and bool(
+        prop.examples(support, budget) or prop.covering(support, budget)
+    )

@@ -107,16 +107,15 @@ class Search:
             else:
                 new.append(failure)
         deadline = time.monotonic() + _SHRINK_SECONDS
-        for group in group_by_cause(new, lambda failure: self._shrunk(failure, deadline)):
-            recipe, outcome = group.smallest.recipe, group.smallest.outcome
-            self.groups.append(Group(Failure(recipe, explained(recipe, outcome)), group.members))
+        self.groups += group_by_cause(new, lambda failure: self._shrunk(failure, deadline))
         self.groups += listed.values()
         self.groups.sort(key=lambda group: simplicity(group.smallest))
 
     def _shrunk(self, failure: Failure, deadline: float) -> Failure:
         if not PROPERTIES[self._unit.property].shrinks:
             return failure
-        return shrink(failure, self._unit.support, self._check_unlisted, deadline)
+        shrunk = shrink(failure, self._unit.support, self._check_unlisted, deadline)
+        return Failure(shrunk.recipe, explained(shrunk.recipe, shrunk.outcome))
 
     def _check_unlisted(self, recipe: Recipe) -> Outcome | None:
         """A new fault must not shrink into an accepted one."""

@@ -4,7 +4,6 @@ import pytest
 
 from harness.backends.names import resolve
 from harness.verify.plan import inspect
-from harness.verify.properties.causes import explained
 from harness.verify.sandbox import Sandbox, Troubles
 from harness.verify.units import Trial, Unit
 from harness.verify.worker import Worker
@@ -22,15 +21,12 @@ class Subject:
 
     def __init__(self, name, worker):
         self._spec = resolve(name)
-        self._supports = inspect(self._spec, worker).supports
+        self.supports = inspect(self._spec, worker).supports
         self._sandbox = Sandbox(worker, Troubles())
-
-    def supports(self, op):
-        return [support for support in self._supports if support.op == op]
 
     def assert_holds(self, prop, support, recipe):
         unit = Unit(self._spec, support, prop.name, budget="quick", seed=0)
-        outcome = explained(recipe, self._sandbox.check(Trial(unit, recipe)))
+        outcome = self._sandbox.check(Trial(unit, recipe))
         assert outcome.status != "fail", f"{recipe}\n{outcome.message}\n{outcome.cause}"
 
 

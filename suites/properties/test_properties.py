@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from harness.contract.signatures import SIGNATURES
+from harness.verify.plan import has_cases
 from harness.verify.properties import PROPERTIES
 
 BUDGET = "quick"
@@ -27,7 +28,7 @@ def cases(prop, support):
 )
 def test_results_agree_with_the_reference(backend, op, dtype):
     prop = PROPERTIES["values"]
-    support = next((one for one in backend.supports(op) if one.dtype == dtype), None)
+    support = next((one for one in backend.supports if (one.op, one.dtype) == (op, dtype)), None)
     if support is None:
         pytest.skip(f"the backend has no {op} in {dtype}")
 
@@ -42,7 +43,7 @@ def test_results_agree_with_the_reference(backend, op, dtype):
 @pytest.mark.parametrize("name", [name for name in PROPERTIES if name != "values"])
 def test_property_holds_for_any_operation(backend, name):
     prop = PROPERTIES[name]
-    supports = [one for op in SIGNATURES for one in backend.supports(op) if prop.applies(one)]
+    supports = [one for one in backend.supports if has_cases(prop, one, BUDGET)]
     if not supports:
         pytest.skip("it applies to none of the backend's operations")
 
