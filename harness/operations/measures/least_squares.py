@@ -21,7 +21,6 @@ from harness.operations.measures.systems import Scaled
 from harness.reference.splitting import exponents, largest
 
 _LARGEST_SVD = 512  # beyond so many columns, a tall problem is judged by its gradient alone
-_DIVIDED_SIZE = 25  # above it, the SVD divides and conquers, with a wider tolerance
 _POWER_STEPS = 8
 
 
@@ -47,7 +46,7 @@ def lstsq(a: Array, b: Array, x: Array, *, model: Arithmetic) -> Assessment:
     weights = np.hypot(sigma * size, column_norms(r))
     slack = quotient(system.underflow * np.sqrt(m), norm * size)
     backward = np.maximum(quotient(column_norms(quotient(gradient, weights)), norm) - slack, 0)
-    tolerance = _svd_tolerance(min(m, n), model)
+    tolerance = _svd_tolerance(model)
     limit = reflection_limit(max(m, n), min(m, n), model) + tolerance
     checks = [Check("residual", "the backward error", backward, limit)]
     worst = backward
@@ -69,10 +68,9 @@ def lstsq(a: Array, b: Array, x: Array, *, model: Arithmetic) -> Assessment:
     return Assessment(checks, vacuous, lambda: root_mean_square(worst) / model.u_out, explained)
 
 
-def _svd_tolerance(n: int, model: Arithmetic) -> float:
+def _svd_tolerance(model: Arithmetic) -> float:
     """Twice the relative size of the entries that LAPACK's SVD treats as zero."""
-    least = 64 if n > _DIVIDED_SIZE else 10
-    return float(2 * np.clip(model.u**-0.125, least, 100) * model.u)
+    return float(2 * np.clip(model.u**-0.125, 10, 100) * model.u)
 
 
 def _spectral_norm(a: Array) -> Array:

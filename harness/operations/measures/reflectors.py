@@ -93,10 +93,11 @@ def geqrf(a: Array, qr: Array, tau: Array, *, model: Arithmetic) -> Assessment:
     r = q.distance(a, np.triu(qr[:, :k]) * scales)
     underflow = 2 * m * model.tiny * (1 + scales)
     sizes = column_norms(a)
-    limit = reflection_limit(m, k, model) * sizes + underflow
+    # Q undoes the reflections only as far as they are unitary.
+    limit = (reflection_limit(m, k, model) + model.worst(m)) * sizes + underflow
     entry = rebuilt_entry(a, r, 1 / scales)
     checks = [
-        Check("orthogonality", _SKEWED, q.defects, 2 * model.worst(m)),
+        Check("orthogonality", _SKEWED, q.defects, 3 * model.worst(m)),
         Check("residual", REBUILT, column_norms(r), limit, lambda at: entry(_worst_row(r, at))),
     ]
     vacuous = ~item_maxima(limit < sizes) & item_maxima(sizes > 0)

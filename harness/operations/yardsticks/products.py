@@ -32,12 +32,12 @@ def expected(piece: Piece) -> float:
 def weigh(piece: Piece, error: float) -> Reading:
     """For one batch item, whose sums have this typical error."""
     (result,), estimate = piece.results, expected(piece)
-    limit = margin(result.size) * estimate
+    size, items = result.size, piece.call.problem.items
+    limit = margin(size, items) * estimate
     if error <= _UNREMARKABLE:
         return Reading(error, limit)
 
     product = Product.of(*piece.operands, model=piece.call.model, **piece.call.options)
-    size = result.size
     if error <= limit:  # only the pattern of the errors is still of interest, and a few show it
         rows, columns = (slice(None, None, -(-n // _MANY)) for n in result.shape[1:])
         product, result = product.part(rows, columns), result[:, rows, columns]
@@ -45,7 +45,7 @@ def weigh(piece: Piece, error: float) -> Reading:
     errors = _in_roundoffs(product, product.error(result))
     sample, sample_errors = _sample(product, errors)
     distinct = len(np.unique(sample_errors))
-    scatter = margin(size if distinct >= _MANY else distinct)
+    scatter = margin(size if distinct >= _MANY else distinct, items)
     limit = scatter * estimate
     if error > limit:
         limit = scatter * max(estimate, _sequential(sample))

@@ -16,6 +16,6 @@ class Reading:
     cause: str | None = None
 
 
-def margin(entries: int) -> float:
-    """How far above the yardstick a correct result may lie. Few entries scatter more."""
-    return 3 + 7 / math.sqrt(entries)
+def margin(entries: int, items: int) -> float:
+    """How far above the yardstick the worst of some items may lie. Few entries scatter more."""
+    return 3 + (7 + math.log(items)) / math.sqrt(entries)

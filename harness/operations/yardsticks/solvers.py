@@ -14,23 +14,23 @@ from harness.operations.typical import plain_results, typical_error
 from harness.operations.yardsticks.reading import TRIALS, Reading, margin
 
 _ALIKE_BITS = 12  # entries that agree to so many bits are rounded alike in a long sum
-_REFLECTING = ("geqrf", "householder_product", "lstsq")
+_AT_ANY_SIZE = {"geqrf": 3, "householder_product": 2, "lstsq": 2}  # roundoffs; 1 for the others
 
 
 def expected(piece: Piece) -> float:
     """The typical backward error of an unblocked algorithm, if nothing grows."""
     call = piece.call
-    per_step = 2 if call.op in _REFLECTING else 1
-    return per_step + math.sqrt(max(call.problem.cores[0])) / 4
+    return _AT_ANY_SIZE.get(call.op, 1) + math.sqrt(max(call.problem.cores[0])) / 4
 
 
 def weigh(piece: Piece, error: float) -> Reading:
     """For one batch item with this typical error."""
     model = piece.call.model
-    scatter, coarseness = margin(piece.results[0].size), max(model.u + model.u_in / 2, model.u_out)
+    scatter = margin(piece.results[0].size, piece.call.problem.items)
+    coarseness = (model.u + model.u_in / 2) / model.u_out
     yardstick = 0.0
     for tried, estimate in enumerate(_estimates(piece)):
-        yardstick = max(yardstick, estimate * coarseness / model.u_out)
+        yardstick = max(yardstick, estimate * coarseness)
         # The first estimate is rough: a ratio near 1 by it alone would worry for no reason.
         if error <= scatter * yardstick * (1 if tried else 0.6):
             return Reading(error, scatter * yardstick)
@@ -52,6 +52,19 @@ def _estimates(piece: Piece) -> Iterator[float]:
         yield plain if math.isfinite(plain) else 0
     yield float(piece.assess().explained()[0])
     yield expected(piece) + _repeats(part_read(call.op, piece.operands, call.options)[0][0]) / 4
+    if call.op == "lstsq":
+        yield from _by_svd(piece)
+
+
+def _by_svd(piece: Piece) -> Iterator[float]:
+    """Half the errors of LAPACK's SVD solver, the least accurate of the correct ones."""
+    from scipy.linalg import lstsq  # slow to load, and seldom needed
+
+    a, b = (x[0] for x in piece.typed_operands())
+    for factor in TRIALS:
+        x = lstsq(a * factor, b, check_finite=False)[0]
+        error = typical_error("lstsq", (a * factor, b), (x,), {})
+        yield error / 2 if math.isfinite(error) else 0
 
 
 def _repeats(a: Array) -> int:

@@ -10,7 +10,7 @@ from harness.operations.arithmetic import shortened
 from harness.operations.measure import measure
 from harness.operations.typical import plain_error, plain_results, typical_error
 from harness.reference.wide import double
-from suites.unit.operations.algorithms import UNUSUAL, sequential_qr, unblocked_lu
+from suites.unit.operations.algorithms import UNUSUAL, by_svd, sequential_qr, unblocked_lu
 from suites.unit.operations.matrices import FAMILIES, SOLVERS, as_tuple, normal, solver_operands
 
 LAPACK = [(op, lambda *x, op=op: plain_results(op, x, {})) for op in SOLVERS]
@@ -113,6 +113,13 @@ def test_unstable_shortcuts_fail(rng):
     assert not measure("solve", (a, b), (lapack.inv(a) @ b,), {}).ok
     a, b = solver_operands("lstsq", "moderate", rng, "float64", 1, 20, consistent=True)
     assert not measure("lstsq", (a, b), (lapack.solve(a.mT @ a, a.mT @ b),), {}).ok
+
+
+def test_the_svd_may_deflate_clustered_values(rng):
+    for _ in range(10):
+        a = (np.eye(60) + 2e-6 * rng.standard_normal((1, 60, 60))).astype(np.float32)
+        b = normal(rng, "float32", 1, 60, 1)
+        harness.assert_correct("lstsq", (a, b), by_svd(a, b))
 
 
 def test_a_solution_that_is_not_the_shortest_fails(rng):
