@@ -179,7 +179,7 @@ class Backend:
         if len(results) != len(wanted) or not all(map(self.library.owns, results)):
             one = f"a {self.library.package} array"
             expected = one if len(wanted) == 1 else f"({', '.join(wanted)}), each {one}"
-            raise WrongReturnError(f"{op} returned {_type_name(returned)}, not {expected}")
+            raise WrongReturnError(f"{op} returned {_describe(returned)}, not {expected}")
         self.library.synchronize(results)
         return tuple(self.library.get(result) for result in results)
 
@@ -229,12 +229,16 @@ def allocation_sizes(op: str, operands: tuple[Operand, ...]) -> list[int]:
     return sorted({math.prod(shape) * width for shape in shapes for width in widths} - {0})
 
 
+def _describe(returned: object) -> str:
+    if not isinstance(returned, tuple | list):
+        return _type_name(returned)
+    shown = [*map(_type_name, returned[:3]), *["..."] * (len(returned) > 3)]
+    return f"a {type(returned).__name__} of ({', '.join(shown)})"
+
+
 def _type_name(value: object) -> str:
-    if isinstance(value, tuple | list):
-        shown = [_type_name(item) for item in value[:3]] + ["..."] * (len(value) > 3)
-        return f"a {type(value).__name__} of ({', '.join(shown)})"
-    kind = type(value)
-    package = kind.__module__.partition(".")[0]
     if value is None:
         return "None"
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
     return kind.__name__ if package == "builtins" else f"{package}.{kind.__name__}"

@@ -1,0 +1,95 @@
+"""The adapters on the real libraries, and faults in those libraries that the search must find."""
+
+import subprocess
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from harness.backends.backend import load
+from harness.cases import stations
+from harness.cases.limits import fit
+from harness.cases.recipe import Form
+from harness.verify import tasks
+from harness.verify.inprocess import first_failure
+from harness.verify.properties import PROPERTIES
+from harness.verify.worker import Worker, WorkerCrashed
+from suites.processes import ROOT
+
+PEERS = ["numpy", "torch:cpu", "jax"]
+PEERS += [pytest.param(name, marks=pytest.mark.gpu) for name in ("cupy", "torch:cuda")]
+
+
+def peer(name):
+    pytest.importorskip(name.partition(":")[0])
+    return load(name)
+
+
+def while_faulty(script):
+    """A release that fixes the fault has nothing left to find."""
+    done = subprocess.run([sys.executable, ROOT / "docs/peers" / script], capture_output=True)
+    if done.returncode == 0:
+        pytest.skip(f"{script} finds no fault in this release")
+
+
+def conventions(support):
+    """Calls in which libraries differ: options, vectors, and a b that looks like many vectors."""
+    single = stations.single(support)
+    yield from stations.modes(single)
+    if single.cast.matrix.content != "left" and single.cast.role("b"):
+        yield replace(single, forms=(Form("b", vector=True),), out=("stepped",))
+        if support.arrays != "cupy" and support.op != "ldl_solve":  # they fail to broadcast
+            yield replace(single, m=3, n=3, k=3, batch=(3,), forms=(Form("b", axes=""),))
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_an_adapter_keeps_the_contracts_conventions(name):
+    backend, values = peer(name), PROPERTIES["values"]
+    supports = [support for support in backend.supports() if support.dtype == "complex128"]
+    assert len(supports) >= 10
+    for support in supports:
+        recipes = dict.fromkeys(fit(recipe, support) for recipe in conventions(support))
+        outcomes = [values.check(backend, values.build(recipe)) for recipe in recipes]
+        assert [outcome.message for outcome in outcomes if outcome.wrong] == []
+        assert outcomes[0].status == "pass", support.op
+
+
+def test_pytorchs_flags_are_recorded_and_left_as_found():
+    backend = peer("torch:cpu")
+    torch = sys.modules["torch"]
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        values = PROPERTIES["values"]
+        values.check(backend, values.build(stations.single(backend.support("mm", "float32"))))
+        assert backend.facts()["float32_matmul_precision"] == "high"
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+def test_the_search_finds_that_pytorch_sums_addbmm_in_bfloat16():
+    backend, precision = peer("torch:cpu"), PROPERTIES["precision"]
+    catch = first_failure(backend, "addbmm", "bfloat16", "quick")
+    if catch is None:
+        while_faulty("torch-addbmm-sums.py")
+    assert catch.recipe.items > 1
+    probes = precision.covering(backend.support("addbmm", "bfloat16"), "quick")
+    causes = {precision.check(backend, precision.build(recipe)).cause for recipe in probes}
+    assert "partial sums are rounded to bfloat16" in causes
+
+
+def test_the_search_finds_that_pytorchs_ldl_solve_does_not_broadcast():
+    def fails(recipe):
+        try:
+            return worker.call(tasks.check, "torch:cpu", "shapes", recipe, timeout=300).wrong
+        except WorkerCrashed:
+            return True
+
+    recipes = PROPERTIES["shapes"].covering(
+        peer("torch:cpu").support("ldl_solve", "float32"), "quick"
+    )
+    with Worker() as worker:  # it reads and writes out of bounds
+        found = next(filter(fails, recipes), None)
+    if found is None:
+        while_faulty("torch-ldl-solve-broadcast.py")
+    assert "broadcast" in found.traits
