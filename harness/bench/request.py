@@ -60,8 +60,11 @@ class Request:
         base = replace(base, effort=effort, dtypes=tuple(dtypes or base.dtypes))
         if shapes:
             base = with_sizes(base, [parse_size(shape) for shape in shapes])
-        baseline = baseline and BASELINE not in backends
-        return cls(tuple(backends), tuple(select(ops, dtypes)), base, seed, baseline)
+        pairs = tuple(select(ops, dtypes))
+        for pair in pairs:
+            for workload in base.cases(*pair):
+                workload.require_valid()
+        return cls(tuple(backends), pairs, base, seed, baseline and BASELINE not in backends)
 
     @property
     def stations(self) -> list[tuple[BackendSpec, int]]:

@@ -9,6 +9,7 @@ from harness.cases.roles import CASTS
 from harness.cases.support import Support
 from harness.contract.dtypes import Array, Shape
 from harness.contract.errors import UsageError, unknown_name
+from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
 from harness.operations import OPERATIONS
 from harness.operations.inputs import random_operands
@@ -93,6 +94,12 @@ class Workload:
     def bytes(self) -> int:
         """Of the operands and the results."""
         return round(OPERATIONS[self.op].bytes(self.shapes, self.dtype))
+
+    def require_valid(self) -> None:
+        try:
+            resolve(self.op, self.shapes)
+        except ValueError as error:
+            raise UsageError(f"The shape {self.case} does not suit {error}.") from None
 
     def operands(self, seed: int) -> tuple[Array, ...]:
         sizes = self.recipe.sizes

@@ -25,7 +25,7 @@ class Thresholds:
 
     slowdown: float = 0.10  # a fraction of the old time
     slowdown_by_op: dict[str, float] = field(default_factory=dict)
-    bits: float = 2.0
+    bits: float = 1.5  # correct libraries differ by up to 1.2
 
     def slowdown_of(self, op: str) -> float:
         return self.slowdown_by_op.get(op, self.slowdown)

@@ -1,0 +1,175 @@
+"""The rules of `compare`, on records that are written out here."""
+
+import pytest
+
+from harness.records.compare import compare
+from harness.records.comparison import Difference, Thresholds
+from harness.records.folder import Run
+from harness.records.model import (
+    FORMAT,
+    BenchRecord,
+    BenchResult,
+    Environment,
+    Roofline,
+    VerifyRecord,
+    VerifyResult,
+)
+from harness.records.statistics import rates
+
+STEADY = (100, 101, 99.5, 100.5)
+
+
+def timed(times=STEADY, factor=1, *, backend="mine", op="mm", status="pass", **fields):
+    samples = tuple((factor * time,) * 5 for time in times) if status == "pass" else ()
+    return BenchResult(backend, op, "float32", "1x8", 1, 8, status, call_us=samples, **fields)
+
+
+def unit(status="pass", *, backend="mine", op="mm", cases=10, **fields):
+    cases = 0 if status in ("unsupported", "incomplete") else cases
+    return VerifyResult(backend, op, "float32", "values", cases, status, **fields)
+
+
+def run(*results, **facts):
+    def record(kind, of):
+        own = [result for result in results if isinstance(result, of)]
+        return kind(FORMAT, Environment(**facts), own) if own else None
+
+    return Run("run", record(VerifyRecord, VerifyResult), record(BenchRecord, BenchResult))
+
+
+def verdict(old, new, **thresholds):
+    (change,) = compare(run(old), run(new), Thresholds(**thresholds)).speed
+    assert change.regression == (change.verdict == "slower")
+    return change.verdict
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (timed(), "same"),
+        (timed(factor=1.05), "same"),
+        (timed(factor=1.15), "slower"),
+        (timed(factor=0.8), "faster"),
+        (timed((100, 180, 140, 110)), "inconclusive"),
+        (timed((300,)), "slower"),
+    ],
+)
+def test_a_change_needs_both_size_and_evidence(new, expected):
+    assert verdict(timed(), new) == expected
+
+
+def test_many_samples_from_one_process_are_not_evidence():
+    assert verdict(timed((100,)), timed((130,))) == "inconclusive"
+
+
+def test_the_threshold_can_be_set_for_one_operation():
+    assert verdict(timed(), timed(factor=1.15), slowdown_by_op={"mm": 0.3}) == "same"
+    assert verdict(timed(), timed(factor=1.15), slowdown_by_op={"inv": 0.3}) == "slower"
+
+
+def test_a_busy_machine_is_not_a_regression_and_does_not_hide_one():
+    quiet, busy = timed(pace_us=(60,) * 4), timed(factor=1.7, pace_us=(102,) * 4)
+    mixed = timed((150, 255, 151, 250), pace_us=(60, 102, 60, 100))
+
+    assert verdict(quiet, busy) != "slower"
+    assert verdict(quiet, mixed) == "slower"
+
+
+def test_a_machine_that_became_quiet_does_not_make_an_unchanged_time_slower():
+    assert verdict(timed(pace_us=(102,) * 4), timed(pace_us=(60,) * 4)) != "slower"
+
+
+def test_device_time_is_preferred():
+    old, new = (timed(device_us=tuple((k * time,) for time in STEADY)) for k in (0.1, 0.12))
+
+    (change,) = compare(run(old), run(new)).speed
+
+    assert (change.clock, change.verdict) == ("device", "slower")
+    assert change.ratio == pytest.approx(change.new_us / change.old_us) == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize("make", [unit, lambda status, **fields: timed(status=status, **fields)])
+@pytest.mark.parametrize(
+    ("before", "after", "status"),
+    [
+        ("pass", "pass", 0),
+        ("pass", "fail", 1),
+        ("pass", "crash", 1),
+        ("pass", "unsupported", 1),
+        ("pass", None, 1),
+        ("pass", "incomplete", 3),
+        ("pass", "known", 0),
+        ("fail", "fail", 0),
+        ("fail", "crash", 0),
+        ("known", "fail", 0),
+        ("fail", "pass", 0),
+        ("fail", "unsupported", 1),
+        ("fail", None, 1),
+        ("unsupported", "unsupported", 0),
+        ("unsupported", None, 0),
+        ("unsupported", "fail", 1),
+        ("incomplete", "pass", 3),
+        (None, "pass", 0),
+        (None, "fail", 1),
+    ],
+)
+def test_only_what_got_worse_fails(make, before, after, status):
+    old, new = (
+        run(make("pass", op="inv"), *([make(one)] if one else [])) for one in (before, after)
+    )
+
+    assert compare(old, new).exit_status == status
+
+
+def test_declining_more_of_the_same_cases_is_a_regression():
+    assert compare(run(unit()), run(unit(cases=7, declined=3))).exit_status == 1
+
+
+def test_a_record_that_vanished_is_a_regression():
+    assert compare(run(unit(), timed()), run(unit())).exit_status == 1
+    assert compare(run(unit()), run(unit(), timed())).exit_status == 0
+
+
+def test_runs_that_checked_nothing_do_not_pass():
+    assert compare(run(unit("unsupported")), run(unit("unsupported"))).exit_status == 3
+
+
+def test_lone_backends_are_paired_and_the_baseline_is_left_out():
+    def of(name, version, factor):
+        results = unit(backend=name), timed(factor=factor, backend=name)
+        baseline = timed(factor=factor, backend="reference")
+        return run(*results, baseline, backends={name: {"version": version}})
+
+    comparison = compare(of("a", "1", 1), of("b", "2", 2))
+
+    assert [(one.backend, one.verdict) for one in comparison.speed] == [("b", "slower")]
+    assert comparison.differences == (Difference("b", "version", "1", "2"),)
+
+
+def test_several_backends_are_matched_by_name():
+    old, new = (run(timed(), timed(backend=other)) for other in "ab")
+
+    verdicts = {change.backend: change.verdict for change in compare(old, new).speed}
+
+    assert verdicts == {"mine": "same", "a": "missing", "b": "new"}
+
+
+def test_other_hardware_comes_first():
+    old = run(unit(), hardware={"gpu": "A"}, software={"numpy": "2"})
+    new = run(unit(), hardware={"gpu": "B"}, software={"numpy": "2"}, settings={"CUPY_TF32": "1"})
+
+    comparison = compare(old, new)
+
+    assert comparison.different_hardware
+    assert comparison.differences == (
+        Difference("hardware", "gpu", "A", "B"),
+        Difference("settings", "CUPY_TF32", None, "1"),
+    )
+
+
+def test_the_roofline_share_is_that_of_the_nearer_limit():
+    result = timed((100,), flops=2e6, bytes=1e6)
+
+    rate = rates(result, {"cpu": Roofline(bandwidth_gbs=20, gflops={"float32": 100})})
+
+    assert (rate.gflops, rate.gbs, rate.share) == pytest.approx((20, 10, 0.5))

@@ -1,0 +1,101 @@
+import pytest
+
+from harness.backends.names import BackendSpec
+from harness.bench.grid import GRIDS
+from harness.bench.request import BASELINE, Contender, Request
+from harness.bench.workload import Size, Workload, parse_size
+from harness.cases.support import Support
+from harness.contract.errors import UsageError
+from harness.contract.shapes import resolve
+from harness.contract.signatures import SIGNATURES
+from harness.verify.selection import select
+
+MINE = BackendSpec("mine", "mine")
+
+
+def contender(spec, *supports):
+    return Contender(spec, {(one.op, one.dtype): one for one in supports}, on_gpu=False)
+
+
+def entries(request, *contenders):
+    return [entry for trial in request.trials(contenders) for entry in trial.entries]
+
+
+@pytest.mark.parametrize(
+    ("op", "text", "case", "shapes"),
+    [
+        ("solve", "100x8", "100x8", ((100, 8, 8), (100, 8, 4))),
+        ("solve", "8,k=1", "1x8,k=1", ((8, 8), (8, 1))),
+        ("lstsq", "5x8", "5x8", ((5, 16, 8), (5, 16, 4))),
+        ("lstsq", "lstsq:5×8, m=3", "5x8,m=3", ((5, 3, 8), (5, 3, 4))),
+        ("inv", "5x8,m=3,k=2", "5x8", ((5, 8, 8),)),
+        ("bmm", "8", "1x8", ((1, 8, 8), (1, 8, 8))),
+        ("mm", "5x8,m=3,k=2", "1x8,m=3,k=2", ((3, 2), (2, 8))),
+        ("dot", "5x1000", "1x1000", ((1000,), (1000,))),
+    ],
+)
+def test_a_shape_gives_operands_and_a_name_that_reads_back(op, text, case, shapes):
+    workload = Workload.of(op, "float32", parse_size(text))
+
+    assert workload.case == case
+    assert workload.shapes == shapes == tuple(x.shape for x in workload.operands(seed=0))
+    assert Workload.of(op, "float32", parse_size(case)) == workload
+
+
+@pytest.mark.parametrize("text", ["", "0", "4x", "-4x8", "4x8x2", "8,r=1", "1e3", "9" * 19])
+def test_a_shape_that_cannot_be_read_is_explained(text):
+    with pytest.raises(UsageError, match="such as 4096x32"):
+        parse_size(text)
+
+
+def test_a_mistyped_operation_in_a_shape_gets_a_suggestion():
+    with pytest.raises(UsageError, match="did you mean 'solve'"):
+        parse_size("slove:8")
+
+
+def test_a_shape_that_an_operation_refuses_is_explained():
+    with pytest.raises(UsageError, match="m >= n >= k"):
+        Request.of([MINE], shapes=["householder_product:8,m=4"])
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_every_case_of_a_grid_is_a_valid_call(name):
+    grid = GRIDS[name]
+    cases = [one for pair in select(None, grid.dtypes) for one in grid.cases(*pair)]
+
+    assert all(not resolve(one.op, one.shapes).is_empty and one.flops for one in cases)
+    assert name == "peers" or {one.op for one in cases} == set(SIGNATURES)
+
+
+def test_the_grid_bends_to_a_backend_but_the_users_shapes_do_not():
+    mine = contender(MINE, Support("solve", "complex64", multiple_of=16, max_size=64))
+
+    bent = entries(Request.of([MINE], grid="quick"), mine)
+    (own,) = entries(Request.of([MINE], shapes=["8"]), mine)
+
+    assert [(one.planned.dtype, one.planned.case, one.outcome) for one in bent] == [
+        ("complex64", "256x16,k=16", None),
+        ("complex64", "16x32,k=16", None),
+        ("complex64", "1x128,k=16", ("unsupported", "it takes sizes up to 64")),
+    ]
+    assert own.outcome == ("unsupported", "it takes sizes in multiples of 16")
+
+
+def test_the_reference_joins_only_in_cheap_cases_that_a_backend_has():
+    mine = contender(MINE, Support("inv", "float32"))
+    reference = contender(BASELINE, Support("inv", "float32"), Support("solve", "float32"))
+    request = Request.of([MINE], shapes=["8", "4096"], baseline=True)
+
+    planned = [(*one.planned.key(), one.rounds > 1) for one in entries(request, mine, reference)]
+
+    assert planned == [
+        ("mine", "inv", "float32", "1x8", True),
+        ("reference", "inv", "float32", "1x8", False),
+        ("mine", "inv", "float32", "1x4096", True),
+    ]
+
+
+def test_costs_are_the_textbook_ones():
+    workload = Workload.of("bmm", "float64", Size(10, 8))
+
+    assert (workload.flops, workload.bytes) == (10 * 2 * 8**3, 10 * 3 * 8 * 8 * 8)
