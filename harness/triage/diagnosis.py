@@ -1,7 +1,7 @@
 """Whose fault it is: the backend's, the data's, or nobody's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,11 +17,7 @@ from harness.records.status import Exit
 from harness.triage.execution import Answer
 from harness.verify.judge import judge
 
-_NOTICEABLE_DIGITS = 2  # a loss that the user is likely to be asking about
-_DEFECTS = {
-    "positive definite": "is not positive definite",
-    "full rank": "is singular (it does not have full rank)",
-}
+_NOTICEABLE_DIGITS = 3  # a loss that the user is likely to be asking about
 
 
 @dataclass(frozen=True)
@@ -38,23 +34,23 @@ def diagnose(call: Call, answer: Answer, precision: str | None) -> Diagnosis:
     results = answer.results or _no_results(call)
     found = digits(op, operands, results, options, precision=precision)
     if answer.error is not None:
-        if defect := _defect(call):
+        if defect := _defect(call, found):
             why = f"{defect} The backend was right to refuse it ({answer.error})."
-            return Diagnosis(Exit.UNFINISHED, "the matrix is at fault", why, found)
+            return _blame_matrix(why, found)
         why = f"Nothing in the operands explains the exception ({answer.error})."
         return Diagnosis(Exit.FAILED, "wrong", why, found)
 
     result = results if len(results) > 1 else results[0]
     verdict = judge(op, operands, result, precision=precision, **options)
     if not verdict.ok:
-        why = _defect(call) or "Conditioning does not explain this: the limit allows for it."
+        why = _defect(call, found) or "Conditioning does not explain this: the limit allows for it."
         return Diagnosis(Exit.FAILED, "wrong", f"{verdict}. {why}", found)
     finite = all(np.isfinite(x).all() for x in results)
-    if (verdict.vacuous or not finite) and (defect := _defect(call)):
+    if (verdict.vacuous or not finite) and (defect := _defect(call, found)):
         why = f"{defect} No backend could do better with it in this type."
-        return Diagnosis(Exit.UNFINISHED, "the matrix is at fault", why, found)
+        return _blame_matrix(why, found)
     if verdict.vacuous:
-        why = f"{verdict}. The data is too ill-conditioned for {call.dtype}; try a wider --dtype."
+        why = f"{verdict}. That is the data's doing; a wider --dtype may settle it."
         return Diagnosis(Exit.UNFINISHED, "undecided", why, found)
     return Diagnosis(Exit.OK, "correct", _acquittal(call, verdict, found), found)
 
@@ -68,7 +64,7 @@ def _no_results(call: Call) -> tuple[Array, ...]:
     )
 
 
-def _defect(call: Call) -> str | None:
+def _defect(call: Call, found: Digits) -> str | None:
     """What in the operands lets a correct solver or factorization break down, if anything."""
     if SIGNATURES[call.op].is_product:
         return None
@@ -79,12 +75,20 @@ def _defect(call: Call) -> str | None:
                 if (spoilt := np.flatnonzero(~np.isfinite(x).reshape(len(x), -1).all(axis=1))).size:
                     return f"The operand {name}{_where(piece, spoilt[0])} holds NaN or Inf."
             if (failing := np.flatnonzero(may_fail(piece))).size:
-                defect = _DEFECTS.get(OPERATIONS[call.op].matrix, "is singular")
-                return (
-                    f"The matrix{_where(piece, failing[0])} {defect} to within {call.dtype}'s "
-                    "precision, or the exact result overflows."
-                )
+                return f"The matrix{_where(piece, failing[0])} {_breakdown(call, found)}."
     return None
+
+
+def _breakdown(call: Call, found: Digits) -> str:
+    if OPERATIONS[call.op].matrix == "positive definite":
+        return f"is not positive definite, at least in {call.dtype}"
+    if call.op == "geqrf" or found.condition < 10 ** (found.available - 2):
+        return f"gives a result too large for {call.dtype}"
+    return f"is singular, or so ill-conditioned that {call.dtype} cannot tell it from singular"
+
+
+def _blame_matrix(why: str, found: Digits) -> Diagnosis:
+    return Diagnosis(Exit.UNFINISHED, "the matrix is at fault", why, replace(found, expected=0.0))
 
 
 def _where(piece: Piece, item: int) -> str:

@@ -22,7 +22,7 @@ class Mutant:
     dtype: str
     source: Callable
     function: Callable
-    raises: bool = False  # the fault is an exception, so an exception counts as catching it
+    raises: bool = False  # its fault can be a false LinAlgError, which then counts as a catch
     warns: bool = False  # libraries do not promise this, so a warning counts as catching it
     declares: dict = field(default_factory=dict)  # precision or limits
 

@@ -39,7 +39,8 @@ def run_trial(name, budget="standard", seed=0):
         seconds, usual = time.process_time() - start, passes_usual_test(mutant)
     if catch is None:
         return Trial(name, False, False, usual, seconds, "no failure")
-    by_accident = catch.outcome.kind == "raised" and not mutant.raises
+    as_written = mutant.raises and "LinAlgError" in catch.outcome.message
+    by_accident = catch.outcome.kind == "raised" and not as_written
     finding = f"{catch.property}: {catch.recipe}: {catch.outcome.message}"
     return Trial(name, True, by_accident, usual, seconds, finding)
 

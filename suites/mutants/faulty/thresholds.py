@@ -87,9 +87,9 @@ def columns_past_k_left_as_identity(qr, tau):
     return q
 
 
-@kernel("solve", "float32")
+@kernel("solve", "float32", raises=True)
 def pivot_search_within_128_rows(a, b):
-    """The pivot search covers one block of 128 threads."""
+    """The pivot search covers one block of 128 threads, and may find only zeros there."""
     if a.shape[1] <= 128:
         return core.solve(a, b)
     lu, pivots, info = textbook.lu(a, choose=lambda column: textbook.largest(column[:, :128]))
