@@ -50,7 +50,8 @@ class Backend:
     _keywords: dict[str, dict[str, bool]]
     _supports: dict[tuple[str, str], Support]
     _reporting: Callable[[], AbstractContextManager[Any]] = field(default=nullcontext)
-    _refusals: tuple[str, ...] = ()  # a peer's own words for a call that it does not support
+    # Why a peer's reply is its own way of saying that it does not support the case, if it is.
+    _excuse: Callable[[str, Reply], str | None] | None = None
 
     @classmethod
     def from_module(
@@ -144,8 +145,9 @@ class Backend:
                 if is_out_of_memory(error):
                     raise
                 self.library.probe()
-                refused = any(words in str(error) for words in self._refusals)
-                reply = Reply(error=NotImplementedError(error) if refused else error)
+                reply = Reply(error=error)
+            if self._excuse and (reason := self._excuse(op, reply)):
+                reply = Reply(error=NotImplementedError(reason))
             return replace(reply, buffers=self.library.read_back(placed))
 
     @contextmanager
@@ -200,7 +202,7 @@ def _load_peer(name: str) -> Backend:
     module = importlib.import_module(names.PEERS[name])
     backend = Backend.from_module(module, name, arrays=name, target=name)
     reporting = getattr(module, "reporting_failures", nullcontext)
-    return replace(backend, _reporting=reporting, _refusals=getattr(module, "REFUSALS", ()))
+    return replace(backend, _reporting=reporting, _excuse=getattr(module, "excuse", None))
 
 
 def _load_own(name: str) -> Backend:

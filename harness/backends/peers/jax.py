@@ -8,10 +8,18 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
 
+from harness.backends.backend import Reply
 from harness.backends.peers.conventions import decline_if, unambiguous
 from harness.contract.dtypes import LAPACK_DTYPES
 
 dtypes = {"addbmm": LAPACK_DTYPES}  # in 16 bits, adding c would round a second time
+
+
+def excuse(op: str, reply: Reply) -> str | None:
+    """Compiled code cannot raise, and the factors of a singular matrix are finite and right."""
+    if op == "lu_factor" and reply.results and not reply.results[0].diagonal(0, -2, -1).all():
+        return "JAX shows a singular matrix only by the zero on U's diagonal"
+    return None
 
 
 @jax.jit

@@ -4,9 +4,13 @@ from typing import Any
 
 import torch
 
+from harness.backends.backend import Reply
 from harness.backends.peers.conventions import decline_if, matrices_only, unambiguous, with_rank
 
-REFUSALS = ("unsupported operation: some elements of the input tensor and the written-to tensor",)
+
+def excuse(op: str, reply: Reply) -> str | None:
+    refused = str(reply.error).startswith("unsupported operation: some elements of the input")
+    return "PyTorch refuses an `out` that overlaps an input" if refused else None
 
 
 def mm(a: Any, b: Any, *, out: Any = None) -> Any:
