@@ -41,7 +41,7 @@ def scalar(op: str, name: str, value: Any, dtype: DType) -> float | complex:
     except (TypeError, ValueError):
         raise TypeError(f"{op}: {name} must be a number; received {value!r}") from None
     if number.imag == 0:
-        return number.real
+        return number.real + 0.0  # cuBLAS does not take a complex -0 for zero
     if dtype.kind != "c":
         raise TypeError(f"{op}: {name} must be real for {dtype} operands; received {value!r}")
     return number

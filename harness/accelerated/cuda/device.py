@@ -49,7 +49,8 @@ def allocate(view: View) -> Stack:
 @cache
 def limits(device: int) -> Limits:
     attributes = cupy.cuda.Device(device).attributes
-    return Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
+    names = "MultiProcessorCount", "MaxSharedMemoryPerBlockOptin", "L2CacheSize"
+    return Limits(*(attributes[name] for name in names))
 
 
 def architecture(device: int) -> int:

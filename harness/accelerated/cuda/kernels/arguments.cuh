@@ -2,7 +2,7 @@
 #pragma once
 #include "scalar.cuh"
 
-constexpr int ARRAYS = 6;
+constexpr int ARRAYS = 7;
 constexpr int BAD_PIVOTS = -1;
 
 struct Layout {  // in elements

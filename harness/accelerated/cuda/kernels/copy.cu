@@ -5,6 +5,7 @@
 //   2 status codes: an item with one is reported and becomes NaN
 //   3 marks: with MARK_NAN, set for an item that holds NaN; otherwise a marked item becomes NaN
 //   4 exponents to add, 5 exponents to subtract: with SCALE_UPPER, not below the diagonal
+//   6 a term to add, after the source is multiplied by beta with ADDEND; float32 for 16-bit types
 //
 // A block moves 1,024 entries: a tile of one matrix, or several small ones. They pass through
 // shared memory, so that both sides are accessed in their own order.
@@ -55,6 +56,7 @@ INLINE T adjust(const Args& args, const Entry& e, T x) {
   x = conj_if(args.has(ADJOINT), x);
   if (args.has(HERMITIAN) && e.i == e.j) x = T(real(x));
   if (args.has(ADDEND)) x = x * from_parts(args.beta[0], args.beta[1]);
+  if (args.data[6]) x = x + matrix(args, 6, e.item)(e.i, e.j);
   if ((args.data[4] || args.data[5]) && (e.i <= e.j || !args.has(SCALE_UPPER)))
     x = times_two_to(x, optional(args, 4, e) - optional(args, 5, e));
   if (args.has(MARK_NAN)) {

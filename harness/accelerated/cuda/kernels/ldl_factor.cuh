@@ -56,7 +56,7 @@ INLINE void eliminate(const Args& args, const Team& team, int k, bool pair) {
   const int n = args.n;
   const Tile a = team.work;
   const bool hermitian = args.has(HERMITIAN);
-  team.each_column(args.width, k + 1 + pair, n, [&](Group group, int j) {
+  team.each_column(team.width, k + 1 + pair, n, [&](Group group, int j) {
     T first = a(j, k);
     if (pair) {
       T second = a(j, k + 1);
@@ -73,7 +73,7 @@ INLINE void form_multipliers(const Args& args, const Team& team, Steps steps) {
   const int n = args.n;
   const Tile a = team.work;
   const bool hermitian = args.has(HERMITIAN);
-  team.each_column(args.width, 0, n, [&](Group group, int k) {
+  team.each_column(team.width, 0, n, [&](Group group, int k) {
     if (steps.role[k] == SINGLE) {
       const Divisor pivot(diagonal_entry(a, k, hermitian));
       for (int i = k + 1 + group.rank; i < n; i += group.width) a(i, k) = a(i, k) / pivot;

@@ -18,19 +18,19 @@ INLINE void factor_block(const Team& team, int k, int n, int* info) {
   if (lane == 0 && failed && !*info) *info = k + failed;
 }
 
-// Completes row i of the panel. Its conjugate goes above the diagonal, where `update` looks.
-INLINE void finish_row(const Team& team, int k, int i) {
+// Completes row i of the panel. Its conjugate serves as the update's second factor.
+INLINE void finish_row(const Args& args, const Team& team, int k, int i) {
   T x[PANEL];
 #pragma unroll
   for (int t = 0; t < PANEL; ++t) x[t] = conj(team.work(i, k + t));
   solve_block<false>(x, {&team.work(k, k), team.work.ld}, team.diagonal);
-  store_packets(x, &team.work(k, i));
+  store_packets(x, top_rows(args, team, k).column(i));
 #pragma unroll
   for (int t = 0; t < PANEL; ++t) team.work(i, k + t) = conj(x[t]);
 }
 
 KERNEL(panel_cholesky, PANEL_THREADS) {
-  each_item<true>(args, [&](const Team& team) {
+  each_item<true>(args, args.team, [&](const Team& team) {
     const int n = args.n;
     int* const info = reinterpret_cast<int*>(team.spare);
     if (team.rank == 0) *info = 0;
@@ -38,9 +38,9 @@ KERNEL(panel_cholesky, PANEL_THREADS) {
     for (int k = 0; k < n; k += PANEL) {
       if (team.rank < 32) factor_block(team, k, n, info);
       team.sync();
-      team.each(k + PANEL, n, [&](int i) { finish_row(team, k, i); });
+      team.each(k + PANEL, n, [&](int i) { finish_row(args, team, k, i); });
       team.sync();
-      update_trailing<true>(team, k, n);
+      update_trailing<true>(args, team, k);
     }
     const int code = *info;
     team.store(matrix(args, 1, team.item), n, n, code,

@@ -69,7 +69,7 @@ INLINE void factor_panel(const Args& args, const Team& team, int k, Order rows, 
 
 // Applies the panel's swaps to another column, and completes its part of U if it lies to the right.
 // A row that ends up below the diagonal block always came out of that block.
-INLINE void follow_panel(const Team& team, int k, int j, const Moves* moves) {
+INLINE void follow_panel(const Args& args, const Team& team, int k, int j, const Moves* moves) {
   T* const column = team.work.column(j);
   T arriving[PANEL], leaving[PANEL];
   load_packets(leaving, column + k);
@@ -80,6 +80,7 @@ INLINE void follow_panel(const Team& team, int k, int j, const Moves* moves) {
     if (moves->target[t] >= k + PANEL) column[moves->target[t]] = leaving[t];
   if (j > k) solve_block<false>(arriving, {&team.work(k, k), team.work.ld}, nullptr);
   store_packets(arriving, column + k);
+  if (SCOPE == IN_GLOBAL) store_packets(arriving, top_rows(args, team, k).column(j));
 }
 
 INLINE int factor(const Args& args, const Team& team, Order rows) {
@@ -87,9 +88,9 @@ INLINE int factor(const Args& args, const Team& team, Order rows) {
   Moves* const moves = reinterpret_cast<Moves*>(team.diagonal);
   for (int k = 0; k < n; k += PANEL) {
     factor_panel(args, team, k, rows, moves);
-    if (j < k || (j >= k + PANEL && j < n)) follow_panel(team, k, j, moves);
+    if (j < k || (j >= k + PANEL && j < n)) follow_panel(args, team, k, j, moves);
     team.sync();
-    update_trailing<false>(team, k, n);
+    update_trailing<false>(args, team, k);
   }
   return team.first_zero_on_diagonal(n);
 }
@@ -109,7 +110,7 @@ INLINE void invert(const Args& args, const Team& team, Factors lu, Order rows, M
 }
 
 KERNEL(panel_lu, PANEL_THREADS) {
-  each_item<true>(args, [&](const Team& team) {
+  each_item<true>(args, args.team, [&](const Team& team) {
     const int n = args.n;
     const Order rows(args, team);
     const Matrix<T> a = matrix(args, 0, team.item), second = matrix(args, 1, team.item);

@@ -2,7 +2,7 @@
 #include "panels.cuh"
 
 KERNEL(panel_substitute, PANEL_THREADS) {
-  each_item<true>(args, [&](const Team& team) {
+  each_item<true>(args, args.team, [&](const Team& team) {
     const int pivoted = args.has(PIVOTED);
     const Order order(args, team);
     const int code = read_pivots(args, team, order);

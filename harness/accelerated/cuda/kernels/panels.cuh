@@ -26,56 +26,69 @@ INLINE void solve_block(T (&x)[PANEL], Tile block, const Divisor* diagonal) {
   }
 }
 
+template <int COUNT>
+INLINE void update_entries(Tile x, Tile top, const T (&left)[PANEL], int i, int j) {
+  T entries[COUNT];
+#pragma unroll
+  for (int p = 0; p < COUNT; ++p) entries[p] = x(i, j + p);
+#pragma unroll
+  for (int p = 0; p < COUNT; ++p) {
+    T right[PANEL], sum = T(0);
+    load_packets(right, top.column(j + p));
+#pragma unroll
+    for (int t = 0; t < PANEL; ++t) sum = add_product(sum, left[t], right[t]);
+    entries[p] = entries[p] - sum;
+  }
+#pragma unroll
+  for (int p = 0; p < COUNT; ++p) x(i, j + p) = entries[p];
+}
+
 struct Range {
   int from, to;
 };
 
-// x(i, j) -= the sum over the panel at k of left(i, t) x(k + t, j), where load_left(row, i) gives
-// left's rows. The warps take turns at patches of 32 rows by 16 columns.
+// x(i, j) -= the sum over t of left(i, t) top(t, j), where load_left(row, i) gives left's rows.
+// The warps take turns at patches of 32 rows by 16 columns.
 template <bool LOWER_ONLY = false, class LoadLeft>
-INLINE void update(const Team& team, Tile x, int k, Range rows, Range columns, LoadLeft load_left) {
-  constexpr int STRIP = 16, TOGETHER = 4;
+INLINE void update(const Team& team, Tile x, Tile top, Range rows, Range columns,
+                   LoadLeft load_left) {
+  constexpr int STRIP = 16, IN_FLIGHT = SCOPE == IN_GLOBAL ? 64 / sizeof(T) : 4;
   const int warps = team.size / 32;
   int turn = team.rank / 32;
-  for (int top = rows.from; top < rows.to; top += 32) {
-    const int i = top + team.lane(), end = LOWER_ONLY ? min(columns.to, top + 32) : columns.to;
+  for (int first = rows.from; first < rows.to; first += 32) {
+    const int i = first + team.lane(), end = LOWER_ONLY ? min(columns.to, first + 32) : columns.to;
     const int strips = (end - columns.from + STRIP - 1) / STRIP;
     for (; turn < strips; turn += warps) {
       if (i >= rows.to) continue;
       T left[PANEL];
       load_left(left, i);
       const int start = columns.from + turn * STRIP, stop = min(start + STRIP, end);
+      int j = start;
 #pragma unroll 1
-      for (int j = start; j < stop; j += TOGETHER) {
-        T old[TOGETHER], sums[TOGETHER];
-#pragma unroll
-        for (int p = 0; p < TOGETHER; ++p) {
-          const T* column = x.column(min(j + p, stop - 1));
-          T right[PANEL];
-          load_packets(right, column + k);
-          old[p] = column[i];
-          sums[p] = left[0] * right[0];
-#pragma unroll
-          for (int t = 1; t < PANEL; ++t) sums[p] = add_product(sums[p], left[t], right[t]);
-        }
-#pragma unroll
-        for (int p = 0; p < TOGETHER; ++p)
-          if (j + p < stop) x(i, j + p) = old[p] - sums[p];
-      }
+      for (; j + IN_FLIGHT <= stop; j += IN_FLIGHT) update_entries<IN_FLIGHT>(x, top, left, i, j);
+#pragma unroll 1
+      for (; j < stop; ++j) update_entries<1>(x, top, left, i, j);
     }
     turn -= strips;
   }
   team.sync();
 }
 
+// Where the panel's PANEL rows of the trailing columns are kept for `update`: in shared memory.
+INLINE Tile top_rows(const Args& args, const Team& team, int k) {
+  return SCOPE == IN_GLOBAL ? Tile{panel_space(args, team), PANEL}
+                            : Tile{&team.work(k, 0), team.work.ld};
+}
+
 // The update of the work matrix's trailing part by its own panel at k.
 template <bool LOWER_ONLY>
-INLINE void update_trailing(const Team& team, int k, int n) {
-  const Range rest{k + PANEL, n};
-  update<LOWER_ONLY>(team, team.work, k, rest, rest, [&](T (&left)[PANEL], int i) {
+INLINE void update_trailing(const Args& args, const Team& team, int k) {
+  const Range rest{k + PANEL, int(args.n)};
+  update<LOWER_ONLY>(team, team.work, top_rows(args, team, k), rest, rest,
+                     [&](T (&left)[PANEL], int i) {
 #pragma unroll
-    for (int t = 0; t < PANEL; ++t) left[t] = team.work(i, k + t);
-  });
+                       for (int t = 0; t < PANEL; ++t) left[t] = team.work(i, k + t);
+                     });
 }
 
 // Solves for the chunk's `count` columns in place. They are zero above row `zeros`.
@@ -106,7 +119,8 @@ INLINE void substitute(const Args& args, const Team& team, Triangle a, int count
     });
     team.sync();
     const Range rows = IS_UPPER ? Range{0, k} : Range{k + PANEL, n};
-    update(team, team.chunk, k, rows, {0, count}, [&](T (&left)[PANEL], int i) {
+    const Tile solved{&team.chunk(k, 0), team.chunk.ld};
+    update(team, team.chunk, solved, rows, {0, count}, [&](T (&left)[PANEL], int i) {
       load_row(left, a.entries, i, min(PANEL, n - k), k);
 #pragma unroll
       for (int t = 0; t < PANEL; ++t) left[t] = conj_if(a.conjugate, left[t]);

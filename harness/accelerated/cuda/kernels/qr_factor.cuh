@@ -11,24 +11,46 @@ INLINE void reflect(Group group, const Team& team, int m, int k, T tau, T* x) {
   group.subtract_multiple(x, v, amount, k + 1, m);
 }
 
+// In device memory, a column takes several reflectors at one visit, while the cache holds it.
+constexpr int AT_ONCE = SCOPE == IN_GLOBAL ? 8 : 1;
+
+// Applies the reflectors from `first` on, short of `stop`, to the columns [from, to): their adjoints
+// when counting up, which factors, and themselves when counting down, which builds Q.
+INLINE void reflect_columns(const Team& team, int m, int first, int stop, int from, int to) {
+  const bool up = first < stop;
+  team.each_column(team.width, from, to, [&](Group group, int j) {
+    for (int k = first; k != stop; k += up ? 1 : -1) {
+      if (k != first) group.sync();
+      reflect(group, team, m, k, conj_if(up, team.spare[k]), team.work.column(j));
+    }
+  });
+  team.sync();
+}
+
 // The reflector that maps x to (beta, 0, ...), with LAPACK's signs.
 // x is scaled by a power of two first, so that no square overflows or vanishes.
 struct Reflector {
   T tau, beta, shrink;
   R scale;
 
-  INLINE Reflector(const Team& team, const T* x, int length) {
+  // `bound` is at least `length`. Where it is a constant, the loops unroll.
+  INLINE Reflector(const Team& team, const T* x, int length, int bound) {
+    const auto each_below = [&](auto body) INLINED {
+#pragma unroll 4
+      for (int first = 0; first < bound; first += team.lanes()) {
+        const int i = first + team.lane();
+        body(i > 0 && i < length ? x[i] : T(0));
+      }
+    };
     R tail = 0, squares = 0;
-#pragma unroll 1
-    for (int i = 1 + team.lane(); i < length; i += team.lanes()) tail = fmax(tail, largest_part(x[i]));
-    tail = maximum(tail, team.lanes());
-    scale = unit_scale(fmax(tail, largest_part(x[0])));
-#pragma unroll 1
-    for (int i = 1 + team.lane(); i < length; i += team.lanes()) squares += squared(x[i] * scale);
+    each_below([&](T entry) { tail = fmax(tail, largest_part(entry)); });
+    const unsigned largest = maximum(leading_bits(tail), team.lanes());
+    scale = unit_scale(max(largest, leading_bits(x[0])));
+    each_below([&](T entry) { squares += squared(entry * scale); });
     squares = sum(squares, team.lanes());
 
     const T alpha = x[0] * scale;
-    const bool needed = tail != 0 || squares != 0 || imag(alpha) != 0;
+    const bool needed = largest != 0 || squares != 0 || imag(alpha) != 0;
     const R norm = -copysign(sqrt(squared(alpha) + squares), real(alpha));
     tau = needed ? (T(norm) - alpha) * reciprocal(norm) : T(0);
     beta = needed ? T(norm * reciprocal(scale)) : x[0];
@@ -43,17 +65,18 @@ struct Reflector {
 
 INLINE void factor(const Args& args, const Team& team) {
   const int m = args.m, n = args.n;
-  for (int k = 0; k < min(m, n); ++k) {
-    T* const x = &team.work(k, k);
-    const Reflector h(team, x, m - k);
-    team.sync();
-    team.each(0, m - k, [&](int i) { x[i] = h.packed(i, x[i]); });
-    if (team.rank == 0) team.spare[k] = h.tau;
-    team.sync();
-    team.each_column(args.width, k + 1, n, [&](Group group, int j) {
-      reflect(group, team, m, k, conj(h.tau), team.work.column(j));
-    });
-    team.sync();
+  for (int start = 0; start < min(m, n); start += AT_ONCE) {
+    const int end = min(start + AT_ONCE, min(m, n)), near = AT_ONCE > 1 ? end : n;
+    for (int k = start; k < end; ++k) {
+      T* const x = &team.work(k, k);
+      const Reflector h(team, x, m - k, m - k);
+      team.sync();
+      team.each(0, m - k, [&](int i) { x[i] = h.packed(i, x[i]); });
+      if (team.rank == 0) team.spare[k] = h.tau;
+      team.sync();
+      reflect_columns(team, m, k, k + 1, k + 1, near);
+    }
+    if (AT_ONCE > 1) reflect_columns(team, m, start, end, end, n);
   }
 }
 
@@ -69,12 +92,14 @@ INLINE void run_steps(const Args& args, const Team& team, T (&column)[BUCKET], T
   for (; k < n && m - k > LENGTH - 8; ++k) {
     if (j == k) store_packets(column, v, LENGTH);
     team.sync();
-    const Reflector h(team, v, m - k);
+    const Reflector h(team, v, m - k, LENGTH);
     team.sync();
-    team.each(0, LENGTH, [&](int i) {
-      v[i] = i < m - k ? h.packed(i, v[i]) : T(0);
-      if (i < m - k) team.work(k + i, k) = v[i];
-    });
+#pragma unroll
+    for (int first = 0; first < LENGTH; first += team.size) {
+      const int i = first + j;
+      if (i < m - k) team.work(k + i, k) = v[i] = h.packed(i, v[i]);
+      else if (i < LENGTH) v[i] = T(0);
+    }
     if (j == 0) team.spare[k] = h.tau;
     team.sync();
 

@@ -5,10 +5,6 @@
 
 enum class Goal { factors, solution, inverse };
 
-// The leading 32 bits of a magnitude, which are 0 only if it is.
-INLINE unsigned leading_bits(float x) { return key_of(x); }
-INLINE unsigned leading_bits(double x) { return key_of(x) >> 32 | (__double2loint(x) != 0); }
-
 template <Goal GOAL>
 struct Elimination {
   T row[N];
@@ -42,7 +38,7 @@ struct Elimination {
   // The lane replaces the magnitude's last bits, so one reduction finds both. Candidates that
   // agree to 15 bits may tie, which changes the bound on growth by as little.
   INLINE void choose(int k, int lane, bool candidate) {
-    const unsigned rounded_up = leading_bits(magnitude(row[k])) + (2 * N - 1) & ~(N - 1u);
+    const unsigned rounded_up = leading_bits(row[k]) + (2 * N - 1) & ~(N - 1u);
     const unsigned key = candidate ? rounded_up | lane : 0;
     holder[k] = maximum(key, N);
     if (key == holder[k]) position = k;
@@ -55,11 +51,10 @@ struct Elimination {
     if (position == k) diagonal = row[k];
     const bool restarts = GOAL == Goal::inverse && position == k;
     const bool changes = GOAL == Goal::inverse || position > k;
-    if (changes) row[k] = (restarts ? T(1) : row[k]) / divisor;
+    const T multiplier = changes ? (restarts ? T(1) : row[k]) / divisor : T(0);
+    if (changes) row[k] = multiplier;
 #pragma unroll
-    for (int j = k + 1; j < N; ++j) {
-      const T u = from_lane(row[j], holder[k], N);
-      if (changes) row[j] = subtract_product(restarts ? T(0) : row[j], row[k], u);
-    }
+    for (int j = k + 1; j < N; ++j)
+      row[j] = subtract_product(restarts ? T(0) : row[j], multiplier, from_lane(row[j], holder[k], N));
   }
 };

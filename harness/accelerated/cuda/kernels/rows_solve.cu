@@ -27,23 +27,27 @@ INLINE void substitute(const Elimination<Goal::solution>& lu, int n, T (&x)[CHUN
   for (int j = 0; j < CHUNK; ++j) x[j] = x[j] / diagonal;
 }
 
+INLINE void solve(const Args& args, Place at, int n, long long first, long long columns) {
+  const Matrix<T> b = matrix(args, 1, at.item), solution = matrix(args, 2, at.item);
+  const auto count = [&] { return at.holds_row_of(n) ? int(min(columns - first, 0LL + CHUNK)) : 0; };
+
+  T x[CHUNK];
+  load_row(x, b, at.lane, count(), first);  // in flight together with a
+  const Elimination<Goal::solution> lu(matrix(args, 0, at.item), at.lane, n);
+  for (;;) {
+    substitute(lu, n, x);
+    store_row(x, lu.info, solution, lu.position, count(), first);
+    if (columns <= CHUNK) break;
+    first += gridDim.y * CHUNK;
+    if (first >= columns) break;
+    load_row(x, b, at.lane, count(), first);
+  }
+  if (at.holds_row_of(1)) report(args, at.item, lu.info);
+}
+
 KERNEL(rows_solve, ROW_THREADS) {
   const Place at(args);
-  const Matrix<T> b = matrix(args, 1, at.item), solution = matrix(args, 2, at.item);
-  with_size(args.n, [&](int n) INLINED {
-    long long first = blockIdx.y * CHUNK;
-    const auto count = [&] { return at.holds_row_of(n) ? int(min(args.k - first, 0LL + CHUNK)) : 0; };
-
-    T x[CHUNK];
-    load_row(x, b, at.lane, count(), first);  // in flight together with a
-    const Elimination<Goal::solution> lu(matrix(args, 0, at.item), at.lane, n);
-    if (at.holds_row_of(1)) report(args, at.item, lu.info);
-    for (;;) {
-      substitute(lu, n, x);
-      store_row(x, lu.info, solution, lu.position, count(), first);
-      first += gridDim.y * CHUNK;
-      if (first >= args.k) return;
-      load_row(x, b, at.lane, count(), first);
-    }
-  });
+  // As in with_size, but one chunk also does away with the loop.
+  if (N <= 16 && args.n == N && args.k <= CHUNK) solve(args, at, N, 0, min(int(args.k), CHUNK));
+  else solve(args, at, args.n, blockIdx.y * CHUNK, args.k);
 }

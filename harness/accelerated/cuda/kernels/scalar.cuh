@@ -108,12 +108,18 @@ template <class X> INLINE void swap(X& a, X& b) {
   b = kept;
 }
 
-// A normal power of two that brings x >= 0 close to 1: into [1/2, 1) but at the ends of the range.
-INLINE float unit_scale(float x) {
-  return __int_as_float(max((253 << 23) - (__float_as_int(x) & 0x7f800000), 1 << 23));
+// The leading 32 bits of a magnitude, which order it nearly, and are 0 only if it is.
+INLINE unsigned leading_bits(float x) { return __float_as_uint(x) & 0x7fffffff; }
+INLINE unsigned leading_bits(double x) {
+  return __double2hiint(x) & 0x7fffffff | (__double2loint(x) != 0);
 }
-INLINE double unit_scale(double x) {
-  return __hiloint2double(max((2045 << 20) - (__double2hiint(x) & 0x7ff00000), 1 << 20), 0);
+INLINE unsigned leading_bits(C x) { return leading_bits(magnitude(x)); }
+
+// A normal power of two that brings the magnitude with these leading bits close to 1: into
+// [1/2, 1), except at the ends of the range.
+INLINE R unit_scale(unsigned bits) {
+  if (sizeof(R) == 4) return __int_as_float(max((253 << 23) - int(bits & 0x7f800000), 1 << 23));
+  return __hiloint2double(max((2045 << 20) - int(bits & 0x7ff00000), 1 << 20), 0);
 }
 
 // Division by multiplication. The scale keeps the reciprocal in range for any divisor.
@@ -121,7 +127,7 @@ struct Divisor {
   T inverse;
   R scale;
   Divisor() = default;
-  INLINE explicit Divisor(T d) : scale(unit_scale(largest_part(d))) {
+  INLINE explicit Divisor(T d) : scale(unit_scale(leading_bits(d))) {
     inverse = reciprocal(d * scale);
   }
 };

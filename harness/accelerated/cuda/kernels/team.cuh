@@ -66,14 +66,16 @@ INLINE int log2_of(int power_of_two) { return __ffs(power_of_two) - 1; }
 
 struct Team {
   int rank, size;
+  int width;  // of the groups on the work matrix
   long long item;
   // The team's memory. planning/teams.py adds up the same parts.
   Tile work, chunk;
   Divisor* diagonal;  // one for each column of `work`
   T* spare;           // two for each column, then what the kernel needs besides
 
-  INLINE Team(const Args& args, T* matrix, T* rest, int rank, long long item)
-      : rank(rank), size(args.team), item(item), work{matrix, args.ld}, chunk{rest, args.chunk_ld} {
+  INLINE Team(const Args& args, int size, T* matrix, T* rest, long long item)
+      : rank(threadIdx.x & size - 1), size(size), width(SCOPE == IN_WARP ? 1 : args.width),
+        item(item), work{matrix, args.ld}, chunk{rest, args.chunk_ld} {
     diagonal = reinterpret_cast<Divisor*>(chunk.column(args.chunk));
     spare = chunk.column(args.chunk) + 2 * args.columns;
   }
@@ -90,7 +92,7 @@ struct Team {
     for (int i = from + rank; i < to; i += size) body(i);
   }
 
-  // body(group, j) for the columns [from, to).
+  // body(group, j) for the columns [from, to), with groups of this width.
   template <class Body>
   INLINE void each_column(int width, int from, int to, Body body) const {
     const int shift = log2_of(width);
@@ -120,18 +122,23 @@ struct Team {
     constexpr int IN_FLIGHT = sizeof(T) > 8 ? 4 : 8;
     const int inner = down ? rows : columns, outer = down ? columns : rows;
     const int shift = min(32 - __clz(inner - 1), log2_of(size)), step = size >> shift;
-    for (int a = rank & (1 << shift) - 1; a < inner; a += 1 << shift) {
+    const auto walk = [&](auto get, auto put) INLINED {
+      for (int a = rank & (1 << shift) - 1; a < inner; a += 1 << shift) {
+        int b = rank >> shift;
 #pragma unroll 1
-      for (int first = rank >> shift; first < outer; first += IN_FLIGHT * step) {
-        T values[IN_FLIGHT];
+        for (; b + (IN_FLIGHT - 1) * step < outer; b += IN_FLIGHT * step) {
+          T values[IN_FLIGHT];
 #pragma unroll
-        for (int p = 0, b = first; p < IN_FLIGHT; ++p, b += step)
-          if (b < outer) values[p] = get(down ? a : b, down ? b : a);
+          for (int p = 0; p < IN_FLIGHT; ++p) values[p] = get(a, b + p * step);
 #pragma unroll
-        for (int p = 0, b = first; p < IN_FLIGHT; ++p, b += step)
-          if (b < outer) put(down ? a : b, down ? b : a, values[p]);
+          for (int p = 0; p < IN_FLIGHT; ++p) put(a, b + p * step, values[p]);
+        }
+#pragma unroll 1
+        for (; b < outer; b += step) put(a, b, get(a, b));
       }
-    }
+    };
+    if (down) walk(get, put);
+    else walk([&](int j, int i) { return get(i, j); }, [&](int j, int i, T x) { put(i, j, x); });
     sync();
   }
 
@@ -164,10 +171,10 @@ struct Team {
 // body(team) for every item. Teams past the last item repeat it, and write the same values.
 // With REST_SHARED, only the work matrix ever goes to device memory.
 template <bool REST_SHARED = false, class Body>
-INLINE void each_item(const Args& args, Body body) {
+INLINE void each_item(const Args& args, int size, Body body) {
   extern __shared__ __align__(16) unsigned char shared[];
-  const int teams = SCOPE == IN_WARP ? blockDim.x >> log2_of(args.team) : 1;
-  const int slot = SCOPE == IN_WARP ? threadIdx.x >> log2_of(args.team) : 0;
+  const int teams = SCOPE == IN_WARP ? blockDim.x >> log2_of(size) : 1;
+  const int slot = SCOPE == IN_WARP ? threadIdx.x >> log2_of(size) : 0;
   const long long block = blockIdx.y * (long long)gridDim.x + blockIdx.x;
   const int matrix_size = args.ld * args.columns;
   T* const fast = reinterpret_cast<T*>(shared) + slot * args.area;
@@ -176,7 +183,7 @@ INLINE void each_item(const Args& args, Body body) {
   for (long long first = blockIdx.x * (long long)teams; first < args.items;
        first += gridDim.x * (long long)teams) {
     const long long item = min(first + slot, args.items - 1);
-    const Team team(args, work, rest, threadIdx.x & args.team - 1, item);
+    const Team team(args, size, work, rest, item);
     const int code = body(team);
     if (team.rank == 0) report(args, team.item, code);
   }

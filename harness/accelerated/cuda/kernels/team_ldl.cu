@@ -3,7 +3,7 @@
 #include "ldl_solve.cuh"
 
 KERNEL(team_ldl, TEAM_THREADS) {
-  each_item(args, [&](const Team& team) {
+  each_item(args, args.team, [&](const Team& team) {
     return args.has(SOLVE) ? ldl_solve(args, team) : ldl_factor(args, team);
   });
 }

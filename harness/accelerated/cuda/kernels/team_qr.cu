@@ -51,29 +51,35 @@ INLINE void multiply_out(const Args& args, const Team& team) {
   team.each(0, reflectors, [&](int k) { team.spare[k] = taus(k); });
   team.load(team.work, m, n, qr.runs_down(),
             [&](int i, int j) { return i > j && j < reflectors ? qr(i, j) : T(i == j); });
-  for (int k = reflectors - 1; k >= 0; --k) {
-    const T tau = team.spare[k];
-    team.each_column(args.width, k + 1, n, [&](Group group, int j) {
-      reflect(group, team, m, k, tau, team.work.column(j));
-    });
-    team.sync();
-    team.each(k, m, [&](int i) { team.work(i, k) = T(i == k) - tau * team.work(i, k); });
-    team.sync();
+  for (int end = reflectors; end > 0; end -= AT_ONCE) {
+    const int start = max(end - AT_ONCE, 0), near = AT_ONCE > 1 ? end : n;
+    if (AT_ONCE > 1) reflect_columns(team, m, end - 1, start - 1, end, n);
+    for (int k = end - 1; k >= start; --k) {
+      reflect_columns(team, m, k, k - 1, k + 1, near);
+      team.each(k, m, [&](int i) { team.work(i, k) = T(i == k) - team.spare[k] * team.work(i, k); });
+      team.sync();
+    }
   }
   team.store(matrix(args, 2, team.item), m, n, 0, team.work);
 }
 
+INLINE int run(const Args& args, const Team& team) {
+  if (args.has(MULTIPLY_OUT)) return multiply_out(args, team), 0;
+  const Matrix<T> a = matrix(args, 0, team.item);
+  team.load(team.work, args.m, args.n, a.runs_down(),
+            [&](int i, int j) { return conj_if(args.has(ADJOINT), a(i, j)); });
+  factor(args, team);
+  if (args.has(SOLVE)) return least_squares(args, team);
+  const Matrix<T> tau = matrix(args, 2, team.item);
+  team.each(0, min(args.m, args.n), [&](int k) { tau(k) = team.spare[k]; });
+  team.store(matrix(args, 1, team.item), args.m, args.n, 0, team.work);
+  return 0;
+}
+
+// A team of BUCKET or half as many threads is compiled with its size as a constant.
 KERNEL(team_qr, TEAM_THREADS) {
-  each_item(args, [&](const Team& team) {
-    if (args.has(MULTIPLY_OUT)) return multiply_out(args, team), 0;
-    const Matrix<T> a = matrix(args, 0, team.item);
-    team.load(team.work, args.m, args.n, a.runs_down(),
-              [&](int i, int j) { return conj_if(args.has(ADJOINT), a(i, j)); });
-    factor(args, team);
-    if (args.has(SOLVE)) return least_squares(args, team);
-    const Matrix<T> tau = matrix(args, 2, team.item);
-    team.each(0, min(args.m, args.n), [&](int k) { tau(k) = team.spare[k]; });
-    team.store(matrix(args, 1, team.item), args.m, args.n, 0, team.work);
-    return 0;
-  });
+  const auto body = [&](const Team& team) INLINED { return run(args, team); };
+  if (BUCKET == 0) each_item(args, args.team, body);
+  else if (BUCKET <= 32 && args.team == BUCKET) each_item(args, BUCKET, body);
+  else each_item(args, BUCKET / 2, body);
 }

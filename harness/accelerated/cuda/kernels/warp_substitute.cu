@@ -27,7 +27,7 @@ INLINE void substitute(const Team& team, Triangle triangle, int n, T (&x)[CHUNK]
 }
 
 KERNEL(warp_substitute, TEAM_THREADS) {
-  each_item(args, [&](const Team& team) {
+  each_item(args, args.team, [&](const Team& team) {
     const int n = args.n, pivoted = args.has(PIVOTED);
     const Matrix<T> a = matrix(args, 0, team.item), b = matrix(args, 1 + pivoted, team.item);
     const Matrix<T> solution = matrix(args, 2 + pivoted, team.item);

@@ -1,5 +1,7 @@
 """The products on cuBLAS: gemm, strided batched gemm, and dot."""
 
+from dataclasses import replace
+
 from harness.accelerated.cuda.device import Stack, allocate
 from harness.accelerated.cuda.library.bindings import (
     DATA_TYPE,
@@ -11,6 +13,7 @@ from harness.accelerated.cuda.library.bindings import (
 )
 from harness.accelerated.cuda.library.staging import Call, distinct, repeated
 from harness.accelerated.cuda.planning.gemm import Gemm, is_expressible, plan_gemm, side_by_side
+from harness.accelerated.cuda.planning.launch import Flag
 from harness.accelerated.cuda.planning.views import row_major, strided
 from harness.contract.arguments import INT32_MAX
 from harness.contract.dtypes import HALF_DTYPES
@@ -20,6 +23,12 @@ _DEFAULT_ALGORITHM = -1
 
 def multiply(call: Call, a: Stack, b: Stack, c: Stack | None, result: Stack) -> None:
     """result = alpha·a·b + beta·c. Only what gemm cannot express is copied."""
+    if c and a.view.dtype in HALF_DTYPES:
+        # cuBLAS rounds the product to 16 bits before it adds beta·c. The contract rounds once.
+        product = allocate(row_major("float32", result.view.shape))
+        multiply(replace(call, scalars=(*call.scalars[:2], 0.0, 0.0)), a, b, None, product)
+        call.copy(c, result, Flag.ADDEND, term=product)
+        return
     target = result
     plan = plan_gemm(a.view, b.view, result.view)
     if plan is None:
@@ -72,7 +81,7 @@ def _gemm(call: Call, plan: Gemm, a: Stack, b: Stack, target: Stack) -> None:
 
     flags = [TRANSPOSE if factor.transposed else PLAIN for factor in (first, second)]
     left, right = (a.base, stored, first.ld), (b.base, stored, second.ld)
-    output = target.base, stored, result.ld
+    output = target.base, DATA_TYPE[target.view.dtype], result.ld
     start, end = (bound.blas, *flags, m, n, k, alpha), (working, _DEFAULT_ALGORITHM)
     if items == 1:
         cublas.gemm_ex(*start, *left, *right, beta, *output, *end)

@@ -57,9 +57,10 @@ class Call:
         status: Status = ALL_WELL,
         scaling: Scaling = UNSCALED,
         report: Report = NO_REPORT,
+        term: Stack | None = None,
     ) -> Stack:
         """Fill `target`, and return it. kernels/copy.cu describes the flags."""
-        stacks = (source, target, *status, *scaling)
+        stacks = (source, target, *status, *scaling, term)
         launch = plan_copy(_views(stacks), target.view, flags)
         self.context.launch(launch, _bases(stacks), self.scalars, report)
         return target

@@ -2,67 +2,77 @@
 
 from typing import NamedTuple
 
+from harness.accelerated.cuda.planning.launch import ceil_div
 from harness.accelerated.cuda.planning.views import View
 
 PATHS = ("fused", "batched", "looped", "library")  # `library` leaves the choice among two open
 
 
 class Rule(NamedTuple):
-    """Sizes are of the matrix's longer side, but for lstsq, where they are of the shorter."""
+    """A fused kernel gives a matrix one block, so it takes no longer for many than for one.
 
-    fused_up_to: int  # for any number of items
-    crowded_up_to: int  # fused as well, given CROWD items
-    batched_up_to: int  # among the library's routines, given SEVERAL items; 0 if it has none
+    The per-matrix routines give it the whole device, so they win for few large matrices.
+    """
+
+    always_fused: int  # up to this order, for any number of items
+    order_per_item: int  # beyond it, fused up to this times the number of items; 0 for never
+    batched_up_to: int  # for a crowd that is not fused; 0 if the library has no batched routine
 
 
-SEVERAL = 4
-CROWD = 16
-LONGEST_FUSED_SIDE = 4096  # a very tall matrix needs more than the one block that a team is
+CROWD = 8
+LONGEST_FUSED_SIDE = 4096  # of a matrix that is far from square
 
+_LU = Rule(always_fused=512, order_per_item=0, batched_up_to=512)
+_SUBSTITUTION = Rule(always_fused=512, order_per_item=256, batched_up_to=512)
+_QR = Rule(always_fused=128, order_per_item=16, batched_up_to=32)
+_LDL = Rule(always_fused=512, order_per_item=256, batched_up_to=0)
 TABLE = {
-    "lu_factor": Rule(128, 128, 256),
-    "solve": Rule(128, 128, 256),
-    "inv": Rule(128, 128, 256),
-    "lu_solve": Rule(128, 128, 1024),
-    "solve_triangular": Rule(128, 128, 1024),
-    "cholesky": Rule(128, 128, 1024),
-    "cholesky_solve": Rule(128, 128, 1024),
-    "geqrf": Rule(128, 256, 64),
-    "householder_product": Rule(128, 256, 0),
-    "lstsq": Rule(128, 256, 64),
-    "ldl_factor": Rule(512, 1024, 0),
-    "ldl_solve": Rule(4096, 4096, 0),
+    "lu_factor": _LU,
+    "solve": _LU,
+    "inv": _LU,
+    "cholesky": Rule(always_fused=256, order_per_item=0, batched_up_to=2**31),
+    "lu_solve": _SUBSTITUTION,
+    "solve_triangular": _SUBSTITUTION,
+    "cholesky_solve": _SUBSTITUTION,
+    "geqrf": _QR,
+    "lstsq": _QR,
+    "householder_product": _QR._replace(batched_up_to=0),
+    "ldl_factor": _LDL,
+    "ldl_solve": _LDL,
 }
 
 
 def paths(op: str, a: View, needs_own_kernel: bool, forced: str | None) -> list[str]:
     """The paths to try, best first. A fused kernel is skipped if the device cannot hold it."""
     rule = TABLE[op]
-    longer, shorter = max(a.rows, a.columns), min(a.rows, a.columns)
-    size = shorter if op == "lstsq" else longer
+    order, longer = sorted((a.rows, a.columns))
     has_batched = rule.batched_up_to > 0 and not (op == "lstsq" and a.rows < a.columns)
     library = [] if needs_own_kernel else ["batched", "looped"][not has_batched :]
     if forced in ("batched", "looped"):
         return [path for path in library if path == forced]
-    if size > rule.batched_up_to or a.items < SEVERAL:
+    if order > rule.batched_up_to or a.items < CROWD:
         library = library[-1:]
     if forced:
         return ["fused"] if forced == "fused" else library
 
-    limit = rule.crowded_up_to if a.items >= CROWD else rule.fused_up_to
-    small = size <= limit and longer <= LONGEST_FUSED_SIDE
-    return ["fused", *library] if small or needs_own_kernel else library
+    pays = order <= max(rule.always_fused, rule.order_per_item * a.items)
+    balanced = longer <= max(LONGEST_FUSED_SIDE, order)
+    return ["fused", *library] if (pays and balanced) or needs_own_kernel else library
 
 
 def thresholds(op: str, dtype: str) -> tuple[tuple[int, int], ...]:
     """(batch, n) on both sides of every change of path or kernel, for verification to cover."""
     rule = TABLE.get(op)
     if rule is None:
-        return ((3, 8), (3, 9), (3, 16), (3, 17))
-    edges = [(3, n) for n in (4, 8, 16, 32, 64)] + [(1, rule.fused_up_to)]
-    edges += [(CROWD, rule.crowded_up_to)] if rule.crowded_up_to > rule.fused_up_to else []
-    edges += [(SEVERAL, rule.batched_up_to)] if rule.batched_up_to > rule.fused_up_to else []
-    cases = [(items, n + beyond) for items, n in edges for beyond in (0, 1)]
-    past = rule.fused_up_to + 1
-    cases += [(items, past) for items in (SEVERAL - 1, SEVERAL, CROWD - 1, CROWD)]
-    return tuple(dict.fromkeys(cases))
+        return tuple((3, n) for n in (8, 9, 16, 17))
+    buckets = [(3, n + beyond) for n in (4, 8, 16, 32, 64) for beyond in (0, 1)]
+    # Whatever the type and the device, shared memory holds the first, and not the second.
+    memory = [(2, 72), (1 if rule.always_fused >= 256 else ceil_div(256, rule.order_per_item), 256)]
+    past = rule.always_fused + 1
+    edge = [(1, rule.always_fused), (1, past)]
+    if rule.order_per_item:
+        enough = ceil_div(past, rule.order_per_item)
+        edge += [(enough - 1, past), (enough, past)]
+    elif rule.batched_up_to >= past:
+        edge += [(CROWD - 1, past), (CROWD, past)]
+    return tuple(dict.fromkeys([*buckets, *memory, *edge]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.accelerated.cuda.planning.views import View, merge_batches
 
-ARRAYS = 6
+ARRAYS = 7
 FEW_DIMS, MANY_DIMS = 4, 32  # instances for many batch dimensions are compiled only on demand
 
 # What changes from call to call: the arrays, info, failed, the workspace, alpha and beta.
@@ -80,6 +80,7 @@ class Limits(NamedTuple):
 
     multiprocessors: int
     shared_bytes: int  # the most that one block may ask for
+    cache_bytes: int  # L2
 
 
 def plan_launch(

@@ -33,15 +33,15 @@ class Footprint(NamedTuple):
 def team_size(kernel: Kernel, m: int, n: int, right_sides: int) -> int:
     """Measured: small teams win, because every warp repeats each step's bookkeeping."""
     if kernel.scope == "IN_WARP":
-        return max(power_of_two(n), 4)
-    entries = m * n * ITEMSIZE[kernel.dtype]
+        return max(power_of_two(n), kernel.bucket // 2, 4)
+    matrix_bytes = m * n * ITEMSIZE[kernel.dtype]
     if kernel.name == "panel_substitute":
         return _clamp(power_of_two(max(n, n * right_sides // 16)), WARP, PANEL_THREADS)
     if kernel.name.startswith("panel"):
-        return _clamp(power_of_two(max(n, entries // 256)), WARP, PANEL_THREADS)
+        return _clamp(power_of_two(max(n, matrix_bytes // 256)), WARP, PANEL_THREADS)
     if kernel.scope == "IN_GLOBAL":
         return TEAM_THREADS
-    return _clamp(power_of_two(entries // 256), 2 * WARP, TEAM_THREADS)
+    return _clamp(power_of_two(matrix_bytes // 256), 2 * WARP, TEAM_THREADS)
 
 
 def plan_team(
@@ -49,7 +49,8 @@ def plan_team(
 ) -> Launch | None:
     """None if this instance cannot hold the matrix on this device."""
     threads = team_size(kernel, sizes.m, sizes.n, right_sides)
-    if kernel.scope == "IN_WARP" and (sizes.n > WARP or sizes.m > (kernel.bucket or WARP)):
+    most_rows = kernel.bucket or WARP
+    if kernel.scope == "IN_WARP" and (sizes.n > min(most_rows, WARP) or sizes.m > most_rows):
         return None
     if kernel.name == "panel_lu" and sizes.n > threads:
         return None
@@ -72,6 +73,9 @@ def plan_team(
     if workspace:
         enough = _clamp(MAX_WORKSPACE_BYTES // workspace, 1, limits.multiprocessors)
     blocks = min(ceil_div(views[0].items, teams), enough if workspace else MAX_GRID[0])
+    if workspace:
+        # Repeating a factorization pays only while all the copies stay in the cache.
+        enough = min(enough, limits.cache_bytes // workspace)
     step = REGISTER_CHUNK if kernel.name == "warp_substitute" else chunk
     grid = blocks, column_blocks(right_sides, step, blocks, enough)
     launch = plan_launch(kernel, views, footprint.sizes, grid, teams * threads)
@@ -86,8 +90,8 @@ def column_blocks(right_sides: int, chunk: int, blocks: int, enough: int) -> int
 def _team_footprint(kernel: Kernel, sizes: Sizes) -> Footprint:
     m, n, threads = sizes.m, sizes.n, sizes.team
     chunk = 0 if kernel.name == "warp_substitute" else sizes.chunk
-    narrowest = {"IN_WARP": 1, "IN_BLOCK": 2, "IN_GLOBAL": WARP}[kernel.scope]
-    width = _clamp(threads // power_of_two(n), narrowest, WARP)
+    in_block = _clamp(threads // power_of_two(n), 2, WARP)
+    width = {"IN_WARP": 1, "IN_BLOCK": in_block, "IN_GLOBAL": WARP}[kernel.scope]
     chunk_width = min(threads // power_of_two(chunk), power_of_two(m), WARP)
     ld, chunk_ld = _spread(m, width), _spread(m, chunk_width)
     reflector = kernel.bucket and kernel.bucket + 4  # with room to align it
@@ -103,7 +107,7 @@ def _panel_footprint(kernel: Kernel, sizes: Sizes) -> Footprint:
     columns = ceil_div(sizes.n, panel) * panel
     spread = _spread(columns, 16 // itemsize)  # every column starts a 16-byte packet
     ld = 0 if kernel.name == "panel_substitute" else spread
-    space = 4 if kernel.name == "panel_cholesky" else 4 + panel
+    space = 4 if (kernel.name, kernel.scope) == ("panel_cholesky", "IN_BLOCK") else 4 + panel
     matrix, rest = ld * columns, spread * sizes.chunk + space * columns
     sizes = sizes._replace(area=matrix, columns=columns, ld=ld, chunk_ld=spread)
     if kernel.scope == "IN_GLOBAL":

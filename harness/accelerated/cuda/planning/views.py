@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -67,10 +68,7 @@ class View(NamedTuple):
     @property
     def span(self) -> tuple[int, int]:
         """The first byte that the entries occupy, and the one after the last."""
-        ends = [(size - 1) * step for size, step in zip(self.shape, self.strides, strict=True)]
-        low = self.offset + sum(end for end in ends if end < 0)
-        high = self.offset + sum(end for end in ends if end > 0) + 1
-        return low * ITEMSIZE[self.dtype], high * ITEMSIZE[self.dtype]
+        return _span(self)
 
     def broadcast_to(self, shape: Shape) -> "View":
         """Repeated along axes of size 1, and along new leading axes."""
@@ -83,10 +81,20 @@ class View(NamedTuple):
 
     def item_offsets(self) -> list[int]:
         """The byte offset of every item, in row-major order of the batch."""
+        if self.items == 1:
+            return [self.offset * ITEMSIZE[self.dtype]]
         offsets = np.array([self.offset])
         for size, step in zip(self.batch, self.strides, strict=False):
             offsets = np.add.outer(offsets, step * np.arange(size)).ravel()
         return [int(offset) for offset in offsets * ITEMSIZE[self.dtype]]
+
+
+@lru_cache(maxsize=4096)
+def _span(view: View) -> tuple[int, int]:
+    ends = [(size - 1) * step for size, step in zip(view.shape, view.strides, strict=True)]
+    low = view.offset + sum(end for end in ends if end < 0)
+    high = view.offset + sum(end for end in ends if end > 0) + 1
+    return low * ITEMSIZE[view.dtype], high * ITEMSIZE[view.dtype]
 
 
 def _swapped(values: Shape) -> Shape:
@@ -99,10 +107,12 @@ def strided(dtype: str, shape: Shape, strides: Sequence[int], offset: int = 0) -
     return View(dtype, shape, steps, offset)
 
 
+@lru_cache(maxsize=4096)
 def row_major(dtype: str, shape: Shape) -> View:
     return strided(dtype, shape, [math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
+@lru_cache(maxsize=4096)
 def column_major(dtype: str, shape: Shape) -> View:
     return row_major(dtype, _swapped(shape)).transposed
 

@@ -1,0 +1,49 @@
+"""Calls of the cuda backend on random operands. Run as a module, it tries every kernel once."""
+
+import numpy as np
+
+import harness
+from harness.accelerated import cuda
+from harness.contract.dtypes import LAPACK_DTYPES
+from harness.contract.signatures import SIGNATURES
+from harness.operations.inputs import random_operands
+
+SOLVERS = [op for op, signature in SIGNATURES.items() if not signature.is_product]
+
+
+def operands(op, dtype, items, n):
+    return random_operands(op, dtype, batch=(items,), m=n, n=n, k=min(n, 5))
+
+
+def upload(arrays):
+    import cupy
+
+    return [cupy.asarray(np.ascontiguousarray(array)) for array in arrays]
+
+
+def assert_right(op, dtype, items, n, functions=cuda, **options):
+    host = operands(op, dtype, items, n)
+    harness.assert_correct(op, host, getattr(functions, op)(*upload(host), **options), **options)
+
+
+def try_every_kernel():
+    """A few items, so that a block has idle threads, in each bucket and each scope."""
+    for dtype in LAPACK_DTYPES:
+        for n in (7, 13):
+            assert_right("baddbmm", dtype, 3, n)
+        for op in SOLVERS:
+            options = {"upper": True, "hermitian": True} if op == "ldl_factor" else {}
+            for n in (7, 8, 13, 27, 41):
+                assert_right(op, dtype, 3, n, **options)
+    for op in SOLVERS:
+        assert_right(op, "complex128", 1, 125, cuda.forced("fused"))
+    for op in ("lu_solve", "lstsq", "cholesky"):
+        assert_right(op, "float32", 3, 7, cuda.forced("batched"))
+
+
+if __name__ == "__main__":
+    import cupy
+
+    cupy.cuda.set_allocator(None)  # a pool would hide accesses just outside an array
+    try_every_kernel()
+    print("every result was right")

@@ -1,0 +1,141 @@
+"""What the property suites cannot see: streams, threads, graphs, devices and huge batches."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import harness
+from harness.accelerated import cuda
+from harness.contract.dtypes import DTYPES
+from suites.gpu.device_calls import SOLVERS, assert_right, operands, upload
+
+pytestmark = pytest.mark.gpu
+
+SPIN = """extern "C" __global__ void spin(long long cycles) {
+  for (long long start = clock64(); clock64() - start < cycles;) {}
+}"""
+
+
+@pytest.fixture
+def cupy():
+    return pytest.importorskip("cupy")
+
+
+@pytest.mark.parametrize(
+    ("op", "path"),
+    [(op, "fused") for op in SOLVERS]
+    + [(op, "looped") for op in ("solve", "cholesky", "lstsq", "ldl_solve", "bmm")]
+    + [(op, "batched") for op in ("solve", "cholesky", "lstsq")],
+)
+def test_work_waits_its_turn_on_the_current_stream(cupy, op, path):
+    host = operands(op, "float32", 3, 20)
+    function, source = getattr(cuda.forced(path), op), upload(host)
+    options = {} if op == "bmm" else {"check": False}
+    late = [cupy.zeros_like(array) for array in source]
+    cupy.cuda.runtime.deviceSynchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        function(*source, **options)  # loading a kernel or a library may synchronise
+        cupy.RawKernel(SPIN, "spin")((1,), (1,), (np.int64(2e8),))
+        for target, array in zip(late, source, strict=True):
+            target.data.copy_from_device_async(array.data, array.nbytes, stream)
+        result = function(*late, **options)
+        assert path != "fused" or not stream.done, "check=False synchronised"
+        stream.synchronize()
+    harness.assert_correct(op, host, result)
+
+
+@pytest.mark.parametrize("op", [*SOLVERS, "bmm"])
+def test_fused_paths_replay_from_a_graph(cupy, op):
+    first, second = operands(op, "float64", 5, 12), operands(op, "float64", 10, 12)
+    second = [array[5:] for array in second]
+    arrays, options = upload(first), {} if op == "bmm" else {"check": False}
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        result = getattr(cuda, op)(*arrays, **options)
+        graph = stream.end_capture()
+        for array, values in zip(arrays, second, strict=True):
+            array.set(np.ascontiguousarray(values))
+        cupy.cuda.runtime.deviceSynchronize()
+        graph.launch()
+        stream.synchronize()
+    harness.assert_correct(op, tuple(second), result)
+
+
+def test_threads_and_streams_keep_their_own_results_and_failures(cupy):
+    def work(index):
+        functions = cuda.forced(["fused", "batched", "looped"][index % 3])
+        a = np.tile(np.eye(6, dtype=np.float32), (8, 1, 1))
+        a[index, :, 2] = 0
+        with cupy.cuda.Stream(non_blocking=True) if index % 2 else cupy.cuda.Stream.null:
+            for n in range(5, 60, 9):
+                assert_right("solve", "float32", 4, n + index, functions)
+                assert_right("baddbmm", "float64", 4, n + index)
+                with pytest.raises(harness.LinAlgError) as raised:
+                    functions.inv(*upload([a]))
+                assert raised.value.info.tolist() == [3 * (item == index) for item in range(8)]
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+
+
+@pytest.mark.parametrize("op", ["solve", "inv", "cholesky", "geqrf", "ldl_factor", "bmm"])
+def test_a_batch_past_2_to_the_31_elements(cupy, op):
+    period, repeats = 1009, 2**25 // 1009 + 2
+    if cupy.cuda.Device().mem_info[1] < 40 << 30:
+        pytest.skip("needs 40 GiB of GPU memory")
+    host = operands(op, "float32", period, 8)
+    arrays = [cupy.tile(array, (repeats, 1, 1)) for array in upload(host)]
+    assert arrays[0].size > 2**31
+    results = getattr(cuda, op)(*arrays)
+    results = results if isinstance(results, tuple) else (results,)
+    harness.assert_correct(op, host, tuple(result[-period:] for result in results))
+    for result in results:
+        assert bool((result[period:] == result[:-period]).all())
+    del arrays, results, result
+    cupy.get_default_memory_pool().free_all_blocks()
+
+
+def test_many_batch_dimensions_broadcast():
+    a, b = operands("solve", "float32", 8, 3)
+    host = a.reshape(2, 1, 2, 1, 2, 1, 3, 3), b.reshape(1, 2, 1, 2, 1, 2, 3, -1)
+    harness.assert_correct("solve", host, cuda.solve(*upload(host)))
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("float16", 11), ("bfloat16", 8)])
+def test_16_bit_products_round_once(dtype, bits):
+    a = np.zeros((32, 32), DTYPES[dtype])
+    a[:, :2] = 2**bits, 1
+    c = np.full((32, 32), -(2**bits), DTYPES[dtype])
+    assert (cuda.addmm(*upload([c, a, np.ones_like(a)])).get() == 1).all()
+
+
+def test_host_arrays_are_refused(cupy):
+    with pytest.raises(ValueError, match="one device; received GPU 0, the CPU"):
+        cuda.mm(cupy.eye(2), np.eye(2))
+    with pytest.raises(TypeError, match=r"CuPy arrays; received numpy\.ndarray"):
+        cuda.inv(np.eye(2))
+
+
+def test_running_out_of_memory_is_reported_as_that(cupy):
+    column = cupy.broadcast_to(cupy.ones(1), (2**20, 1))
+    with pytest.raises(MemoryError):
+        cuda.mm(column, column.T)
+    assert_right("inv", "float32", 2, 5)
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_compute_sanitizer_finds_nothing(tool):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("compute-sanitizer is not installed")
+    ours = "regex=^(rows_|team_|panel_|warp_|copy|equilibrate|find_zero|addresses)"
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", "--kernel-name", ours]
+    done = subprocess.run(
+        [*command, sys.executable, "-m", "suites.gpu.device_calls"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[:6000] + done.stderr[-2000:]
+    assert "every result was right" in done.stdout
+    assert " 0 errors" in done.stdout or "(0 errors, 0 warnings)" in done.stdout, done.stdout[:6000]
