@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from harness.backends.devices import Gpu
 from harness.contract.errors import UnavailableError
 
+LOCKS = Path("/tmp")  # not TMPDIR, which CI runners and schedulers set for each job
 _CGROUP = Path("/sys/fs/cgroup")
 # NVML's reasons for a low clock: power cap, hardware slowdown, heat (two), and the power brake.
 _THROTTLING = 0x04 | 0x08 | 0x20 | 0x40 | 0x80
@@ -44,7 +45,7 @@ def gpu_is_throttled(gpu: Gpu) -> bool:
 def exclusive(gpu: Gpu, notify: Callable[[str], None]) -> Iterator[None]:
     """Wait until no other benchmark on this machine has `gpu`, and keep them off it."""
     name = re.sub(r"[^\w-]", "_", gpu.uuid)
-    lock = FileLock(Path(tempfile.gettempdir(), f"linalg-harness-{name}.lock"), mode=0o666)
+    lock = FileLock(LOCKS / f"linalg-harness-{name}.lock", mode=0o666)
     try:
         lock.acquire(blocking=False)
     except Timeout:

@@ -14,7 +14,8 @@ from harness.records.model import BenchResult
 from harness.verify.selection import chosen, select
 
 BASELINE = BackendSpec("reference", "reference")
-_BASELINE_FLOPS = 2e8  # what the reference does in about a second
+_BASELINE_WORK = 2e8  # what the reference does in about a second
+_DOUBLE_DOUBLE = 8  # how much slower it is for the 64-bit types
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Request:
         return [pair for pair in self.pairs if pair in timed]
 
     def _takes(self, contender: Contender, workload: Workload) -> bool:
-        if contender.spec not in self.backends and workload.flops > _BASELINE_FLOPS:
+        if contender.spec not in self.backends and not _is_affordable(workload):
             return False
         offered = (workload.op, workload.dtype) in contender.supports
         return offered and contender.spec.target not in workload.without
@@ -132,3 +133,8 @@ class Request:
         if objection := workload.objection(support):
             entry.outcome = "unsupported", objection
         return entry
+
+
+def _is_affordable(workload: Workload) -> bool:
+    factor = _DOUBLE_DOUBLE if workload.dtype in ("float64", "complex128") else 1
+    return factor * workload.recipe.work <= _BASELINE_WORK

@@ -28,7 +28,7 @@ def measure_gpu(arrays: str, dtypes: Sequence[str]) -> Roofline:
     library = array_library(arrays)
     gflops = {}
     for dtype in dtypes:
-        with suppress(TypeError, NotImplementedError):  # not every library multiplies bfloat16
+        with suppress(Exception):  # a library may lack a type, and each says so in its own way
             gflops[dtype] = _product_gflops(library, dtype, _GPU_ORDER)
     library.release()
     with shared_device().copier(_GPU_COPY_BYTES) as copy:

@@ -16,10 +16,12 @@ from harness.bench.crew import Crew
 from harness.bench.request import Contender, Request
 from harness.bench.schedule import MEMORY_PER_BYTE, SCRATCH_PER_BYTE, Schedule
 from harness.bench.trial import Entry, Trial
+from harness.cases.recipe import Recipe
 from harness.records import shards
 from harness.records.folder import read_record
+from harness.records.known import concerns, covers
 from harness.records.ledger import Ledger, open_ledger
-from harness.records.model import FORMAT, BenchRecord, BenchResult, VerifyRecord
+from harness.records.model import FORMAT, BenchRecord, BenchResult, Key, Known, VerifyRecord
 from harness.verify import plan
 from harness.verify.timeouts import DEFAULT_SECONDS, import_timeout
 from harness.verify.worker import WorkerLost
@@ -49,11 +51,11 @@ class Session:
         """Time the trials into `folder`. `progress` is told how many results are to come."""
         with open_ledger(folder, self._planned(shard), resume=resume) as ledger:
             left = {one.key() for one in ledger.record.results if one.status == "incomplete"}
-            accepted = _accepted_failures(folder)
+            accepted = _accepted_failures(self.trials, read_record(folder, VerifyRecord))
             with progress(len(left)) if progress else nullcontext(lambda: None) as advance:
 
                 def save(result: BenchResult) -> None:
-                    known = result.status in ("fail", "crash") and result.key()[:3] in accepted
+                    known = result.status in ("fail", "crash") and result.key() in accepted
                     ledger.save(replace(result, status="known") if known else result)
                     advance()
 
@@ -156,9 +158,18 @@ def _refuse_if_too_large(trial: Trial, memory: int, disk: int) -> None:
                 entry.outcome = entry.outcome or ("incomplete", note)
 
 
-def _accepted_failures(folder: Path) -> set[tuple[str, str, str]]:
-    """(backend, op, dtype) wherever this run's verification failed only in known ways."""
-    record = read_record(folder, VerifyRecord)
-    results = record.results if record else []
-    known = {one.key()[:3] for one in results if one.status == "known"}
-    return known - {one.key()[:3] for one in results if one.status in ("fail", "crash")}
+def _accepted_failures(trials: Sequence[Trial], verified: VerifyRecord | None) -> set[Key]:
+    """The cases that fall under a known finding of the same run's verification."""
+    return {
+        entry.planned.key()
+        for known in (verified.known if verified else ())
+        for trial in trials
+        for entry in trial.entries
+        if _falls_under(known, entry.planned.key(), trial.workload.recipe)
+    }
+
+
+def _falls_under(known: Known, key: Key, recipe: Recipe) -> bool:
+    """By its inputs alone: a benchmark belongs to no property, and names no symptom."""
+    inputs = recipe.traits, recipe.size, recipe.items
+    return concerns(replace(known, properties=()), key) and covers(known, known.kind, *inputs, 0.0)

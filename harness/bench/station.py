@@ -4,11 +4,13 @@ A case is loaded, called once, sampled and unloaded. Only the middle two need th
 themselves, so the parent has all its stations do the others at the same time.
 """
 
+import errno
 import functools
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -32,9 +34,11 @@ T = TypeVar("T")
 # The most that a first call spends on starting up once a small one has been made, in seconds. Any
 # other backend may compile for each shape, so that its first call says nothing about its speed.
 _STARTUP = {
-    **dict.fromkeys(("reference", "lapack", "numpy", "torch:cpu", "torch:cuda"), 0.5),
+    **dict.fromkeys(("reference", "lapack", "numpy"), 0.1),
+    **dict.fromkeys(("torch:cpu", "torch:cuda"), 0.5),
     "cupy": 3.0,
 }
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WORTH_RELEASING = 2**26  # bytes
 
 
@@ -107,7 +111,8 @@ def first_call(backend: Backend, cap: float) -> Timing | None:
     """Make the call that may compile. If it is surely slower than `cap`, it is the only sample."""
     case = _loaded[backend.target]
     seconds = case.sampler.once()
-    case.first = case.sampler.latest
+    # The host cannot be synchronised, so a result is taken as it stands when the call returns.
+    case.first = case.sampler.latest if backend.library.on_gpu else deepcopy(case.sampler.latest)
     startup = _STARTUP[backend.target] if _kind(case.workload) in _rehearsed else math.inf
     return Timing([seconds]) if seconds > cap + startup else None
 
@@ -172,6 +177,8 @@ def _kind(workload: Workload) -> tuple[str, str, bool]:
 
 
 def _classified(backend: Backend, error: Exception) -> Exception:
+    if isinstance(error, OSError) and error.errno in _DISK_FULL:
+        return error  # of the scratch folder, which is no fault of the backend
     summary = str(error).strip().partition("\n")[0]
     if is_out_of_memory(error):
         return MemoryError(summary)

@@ -37,7 +37,10 @@ def store(array: Array, folder: Path) -> Stored:
     path = folder / hashlib.sha256(raw.data).hexdigest()
     if not path.exists():
         draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(raw.data)
+        try:
+            draft.write_bytes(raw.data)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(folder)) from None
         draft.replace(path)
     return Stored(path, array.dtype, array.shape, axes)
 

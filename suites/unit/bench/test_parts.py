@@ -1,6 +1,5 @@
 """The sampler, the scratch files and the GPU's lock."""
 
-import tempfile
 import threading
 import time
 
@@ -63,7 +62,7 @@ def test_only_equal_arrays_are_stored_as_one(tmp_path):
 
 
 def test_a_second_benchmark_waits_for_the_same_gpu_only(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(machine, "LOCKS", tmp_path)
     first, second = Gpu("0", "GPU-a", "first"), Gpu("1", "GPU-b", "second")
     told, entered = threading.Event(), threading.Event()
 
