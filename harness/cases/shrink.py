@@ -33,10 +33,13 @@ def _candidates(recipe: Recipe, step: int) -> Iterator[Recipe]:
     plain = Recipe(
         recipe.op, recipe.dtype, recipe.m, recipe.n, recipe.k, recipe.batch, seed=recipe.seed
     )
+    if recipe.family == "ones":  # whose right answer can be seen at a glance
+        plain = replace(plain, family="ones")
     yield replace(plain, defect=recipe.defect)
+    # Traits go before sizes: with few entries, a case may pass without a trait by mere luck.
+    yield from _plainer(recipe, plain)
     yield replace(recipe, **{name: min(size, 2 * step) for name, size in recipe.sizes.items()})
     yield from _fewer_items(recipe)
-    yield from _plainer(recipe, plain)
     yield from _smaller_sizes(recipe, step)
     if recipe.family == MIXED:
         yield from (replace(recipe, family=family) for family in families(recipe.op))

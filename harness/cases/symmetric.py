@@ -38,7 +38,7 @@ def _spectral(level: str, signed: bool, draws: Draws, count: int, n: int, hermit
 
 
 def _graded(family: Family, draws: Draws, count: int, n: int, hermitian: bool) -> Array:
-    grades = draws.grades(condition(draws, "ill", n), count, n)
+    grades = draws.grades(max(1.0, condition(draws, "ill", n) / 8), count, n)
     return np.asarray(family(draws, count, n, hermitian) * grades[:, None] * grades[:, :, None])
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from harness.cases.recipe import Recipe
 from harness.verify.properties.outcome import Outcome
 
+_NEAR_MISS = 16  # error / limit; a wrong index or a lost term gives far more
+
 # The first trait that matches, by prefix, decides: rarer traits come first.
 _BY_TRAIT = {
     "out=c": "in place, c is overwritten before it is read",
@@ -39,6 +41,8 @@ def explained(recipe: Recipe, outcome: Outcome) -> Outcome:
     """The outcome of a shrunk case, with a likely cause if its check could not name one."""
     if outcome.cause or outcome.kind not in ("wrong-value", "wrong-shape", "raised"):
         return outcome
+    if outcome.ratio is not None and outcome.ratio < _NEAR_MISS and not recipe.scale:
+        return replace(outcome, cause="intermediate values are rounded too often or too coarsely")
     return replace(outcome, cause=_likely_cause(recipe))
 
 

@@ -178,8 +178,13 @@ def _solver_bits(case: Case, results: tuple[Array, ...]) -> Bits:
     plain = max(plain_error(recipe.op, operands, options), 0.5)
     error = typical_error(recipe.op, operands, results, options)
     delivered = _bits_of(error / plain * 2.0**-stored, stored)
-    near = next((name for bits, name in _FORMATS.items() if -1.5 < delivered - bits < 3.5), None)
-    name = near if near and near != recipe.dtype else "a step is done in lower precision"
-    cause = _carried(recipe, "results", round(delivered), name)
+    cause = _carried(recipe, "results", round(delivered), _narrower_step(delivered, stored))
     expected = working_precision(recipe.dtype, recipe.precision).bits
     return Bits(_label(recipe), delivered, expected, cause)
+
+
+def _narrower_step(delivered: float, stored: int) -> str:
+    """One rounded step among many exact ones delivers a few bits more than its format has."""
+    if delivered < 17:
+        return "TF32 or a 16-bit format"
+    return "float32" if delivered < 32 < stored else "a step is approximate or unstable"

@@ -1,0 +1,98 @@
+"""Any recipe can be saved, built and shrunk, and stays inside the backend's limits."""
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from harness.cases.build import build
+from harness.cases.limits import fit
+from harness.cases.recipe import Defect, Form, Recipe
+from harness.cases.shrink import smaller
+from harness.cases.support import Support
+from harness.contract.shapes import resolve
+from harness.contract.signatures import SIGNATURES
+from harness.verify.properties import PROPERTIES
+
+LIMITS = [
+    {},
+    {"layouts": frozenset(["contiguous"]), "multiple_of": 16},
+    {"max_size": 5},
+    {"multiple_of": 4, "max_size": 10, "arrays": "torch:cpu"},
+    {"layouts": frozenset(["column-major"]), "keywords": frozenset()},
+]
+
+
+def support_for(op, dtype="complex64", **limits):
+    return Support(op, dtype, **{"keywords": SIGNATURES[op].keywords} | limits)
+
+
+@st.composite
+def drawn(draw):
+    op = draw(st.sampled_from(list(SIGNATURES)))
+    dtype, limits = draw(st.sampled_from(SIGNATURES[op].dtypes)), draw(st.sampled_from(LIMITS))
+    support = support_for(op, dtype, **limits)
+    usable = [p for p in PROPERTIES.values() if p.weight and p.applies(support)]
+    return support, draw(draw(st.sampled_from(usable)).strategy(support, "quick"))
+
+
+def assert_inside(recipe, support):
+    case = build(recipe)
+    assert set(case.options) | ({"out"} if case.out else set()) <= support.keywords
+    for role, operand in zip(recipe.cast.roles, case.operands, strict=True):
+        for size in operand.shape[-len(role.core) :]:
+            assert size % support.multiple_of == 0, recipe
+            assert size <= (support.max_size or size), recipe
+    for operand in (*case.operands, *([case.out] if case.out else [])):
+        if support.layouts == {"contiguous"}:
+            assert operand.view().flags.c_contiguous, recipe
+            assert operand.offset % 128 == 0, recipe
+        if support.arrays == "torch:cpu":
+            assert min(operand.strides, default=0) >= 0, recipe
+
+
+@settings(max_examples=300, deadline=None, suppress_health_check=list(HealthCheck))
+@given(drawn())
+def test_a_drawn_recipe_is_a_valid_call_inside_the_limits(pair):
+    support, recipe = pair
+    assert_inside(recipe, support)
+    resolve(recipe.op, tuple(recipe.shape(role) for role in recipe.cast.roles))
+    assert msgspec.json.decode(msgspec.json.encode(recipe), type=Recipe) == recipe
+    for neighbour in list(smaller(recipe, support))[::5]:
+        assert_inside(neighbour, support)
+
+
+@pytest.mark.parametrize("op", ["baddbmm", "matmul", "lu_solve", "householder_product", "lstsq"])
+@pytest.mark.parametrize("limits", LIMITS[1:4])
+def test_limits_cost_no_cases(op, limits):
+    free, limited = support_for(op, "float32"), support_for(op, "float32", **limits)
+    for name, prop in PROPERTIES.items():
+        if name in ("arguments", "corpus") or not prop.applies(free):
+            continue
+        recipes = prop.covering(limited, "quick")
+        assert len(set(recipes)) == len(prop.covering(free, "quick"))
+        for recipe in recipes:
+            assert recipe.elements < 2**25
+            if recipe.elements < 10**5:
+                assert_inside(recipe, limited)
+
+
+def shrunk(recipe, support, fails):
+    while neighbour := next(filter(fails, smaller(recipe, support)), None):
+        recipe = neighbour
+    return recipe
+
+
+def test_shrinking_finds_a_threshold_and_the_one_trait_that_matters():
+    support = support_for("solve")
+    forms = (Form("a", ("padded", "offset"), axes="x1"), Form("b", ("negative",)))
+    start = Recipe("solve", "complex64", n=200, k=9, batch=(4, 3), family="mixed", forms=forms)
+    end = shrunk(fit(start, support), support, lambda r: r.n > 37 and "layout:a=offset" in r.traits)
+    assert str(end) == "solve complex64: a (38, 38), b (38, 1); layout:a=offset"
+
+
+def test_shrinking_keeps_the_defect():
+    support = support_for("lstsq")
+    start = Recipe("lstsq", "complex64", 9, 7, 3, (5,), defect=Defect("singular", "a"))
+    end = shrunk(start, support, lambda recipe: True)
+    assert (end.m, end.n, end.k, end.batch, end.defect) == (2, 2, 1, (), start.defect)

@@ -1,0 +1,75 @@
+"""What the fixed cases hold for every operation, whatever the seed."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from harness.cases.defects import PLACES
+from harness.cases.roles import CASTS
+from harness.cases.support import Support
+from harness.contract.signatures import SIGNATURES
+from harness.verify.properties import PROPERTIES
+
+BROADCASTING = [op for op, cast in CASTS.items() if cast.batching == "broadcast"]
+PRODUCTS = [op for op, signature in SIGNATURES.items() if signature.is_product]
+
+
+def support_for(op):
+    return Support(op, "float32", keywords=SIGNATURES[op].keywords)
+
+
+@cache
+def covered(op, budget="quick"):
+    support = support_for(op)
+    applying = [prop for prop in PROPERTIES.values() if prop.applies(support)]
+    return [recipe for prop in applying for recipe in prop.covering(support, budget)]
+
+
+@pytest.mark.parametrize("op", [op for op in BROADCASTING if CASTS[op].role("b")])
+def test_broadcasts_from_each_side_and_from_both(op):
+    roles = CASTS[op].matrix, CASTS[op].role("b")
+    stretched = {tuple(r.batch_of(role) != r.batch for role in roles) for r in covered(op)}
+    assert len(stretched) == 4
+
+
+@pytest.mark.parametrize("op", BROADCASTING)
+def test_batches_at_both_ends_of_the_range_and_past_the_grid_limit(op):
+    assert {"tiny", "huge"} <= {recipe.scale for recipe in covered(op) if recipe.items > 1}
+    assert max(recipe.items for recipe in covered(op)) > 2**16
+
+
+@pytest.mark.parametrize("op", BROADCASTING)
+def test_nan_at_every_place_alone_and_in_a_batch(op):
+    planted = [recipe for recipe in covered(op) if recipe.defect and recipe.defect.kind == "nan"]
+    assert len({(recipe.defect.place, recipe.items > 1) for recipe in planted}) == 2 * len(PLACES)
+
+
+@pytest.mark.parametrize("op", PRODUCTS)
+def test_long_sums_of_constants(op):
+    ones = [recipe for recipe in covered(op) if recipe.family == "ones"]
+    assert any(recipe.k > 2**11 for recipe in ones)
+    assert op != "addbmm" or any(recipe.items > 2**11 for recipe in ones)
+
+
+@pytest.mark.parametrize("op", ["mm", "lstsq"])
+def test_each_dimension_is_empty_huge_and_beside_every_power_of_two(op):
+    wanted = {0} | {2**power + offset for power in range(1, 11) for offset in (-1, 0, 1)}
+    for name in "mnk":
+        sizes = {recipe.sizes[name] for recipe in covered(op, "standard")}
+        assert wanted <= sizes
+        assert max(sizes) > 2**20
+
+
+def test_both_sides_of_a_threshold_are_tried_at_every_budget():
+    support = replace(support_for("cholesky"), thresholds=((11, 173), (11, 174)))
+    tried = {(r.items, r.n) for r in PROPERTIES["sizes"].covering(support, "quick")}
+    assert set(support.thresholds) <= tried
+
+
+def test_only_the_deep_budget_goes_past_32_bits():
+    def far(budget):
+        return {t for recipe in covered("mm", budget) for t in recipe.traits if "far-" in t}
+
+    assert not far("standard")
+    assert {"layout:a=far-bytes", "layout:b=far-elements", "layout:out=far-bytes"} <= far("deep")
