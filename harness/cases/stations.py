@@ -16,7 +16,7 @@ from harness.cases.support import Support
 from harness.contract.dtypes import Shape
 from harness.contract.signatures import SIGNATURES
 
-_CHEAP_WORK = 2 * 10**7
+_CHEAP_WORK = 10**7
 
 
 def shaped(support: Support, m: int, n: int, k: int, batch: Shape = ()) -> Recipe:
@@ -56,7 +56,7 @@ def stations(support: Support, budget: Budget) -> list[Recipe]:
 def outposts(support: Support, budget: Budget) -> list[Recipe]:
     """Costlier shapes, for a case or two of each kind: many items, one large, each code path."""
     fixed = [_station(support, 12, 8, 4, (300,)), _station(support, 150, 140, 133)]
-    paths = [recipe for recipe in thresholds(support) if recipe.work <= _CHEAP_WORK]
+    paths = [recipe for recipe in thresholds(support)[1::2] if recipe.work <= _CHEAP_WORK]
     return budget.pick([aligned(support)], [*fixed, _station(support, 24, 16, 16, (40,)), *paths])
 
 

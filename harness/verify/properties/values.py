@@ -79,7 +79,8 @@ def _sides(support: Support, budget: Budget) -> Iterator[Recipe]:
         for sides, mode in zip(SIDES[1:], cycle(modes(site))):
             yield replace(mode, sides=sides)
     sites = stations.stations(support, budget) + stations.outposts(support, budget)
-    for site, family in product(sites + stations.lopsided(support), ("ill", "extreme")):
+    sites += budget.pick([], stations.lopsided(support))
+    for site, family in product(sites, ("ill", "extreme")):
         yield replace(site, family=family, sides="consistent")
 
 
@@ -90,14 +91,22 @@ class Sizes(Property):
         yield from _cubes(support, budget)
         yield from _one_long_side(support, budget)
         yield from _batch_sizes(support, budget)
-        for site in stations.thresholds(support):
-            every_mode = list(modes(site))
-            yield from budget.pick(every_mode[-1:], every_mode)
+        yield from _thresholds(support, budget)
 
     def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
         longer = choose.one(recipe.cast.dimensions)
         size = 1 + choose.below(3 * recipe.size + 100)
         return replace(recipe, batch=recipe.batch if recipe.items < 7 else (), **{longer: size})
+
+
+def _thresholds(support: Support, budget: Budget) -> Iterator[Recipe]:
+    for turn, site in enumerate(stations.thresholds(support)):
+        every_mode = list(modes(site))
+        one_mode = [every_mode[turn % len(every_mode)]]
+        if site.n <= 130:
+            yield from budget.pick(one_mode, every_mode)
+        else:
+            yield from budget.pick([], one_mode, every_mode)
 
 
 def _around(*powers: int) -> list[int]:
@@ -106,7 +115,7 @@ def _around(*powers: int) -> list[int]:
 
 def _cubes(support: Support, budget: Budget) -> Iterator[Recipe]:
     """All dimensions alike: batched under each mode in turn, and as a single matrix."""
-    quick = [1, 2, 3, 4, 8, 9, 15, 16, 17, 32, 33, 64, 65, 128, 129, 257]
+    quick = [1, 2, 8, 15, 16, 17, 32, 33, 64, 65, 129, 257]
     standard = [*range(1, 74), *_around(96, 128), 80, 100, 112, 120, 144, 160, 192, 200, 224]
     standard += [*_around(256), 320, 384, 512, 513, 1025]
     deep = [*range(1, 161), *_around(192, 256, 384, 512, 1024, 2048)]

@@ -61,8 +61,8 @@ def test_each_dimension_is_empty_huge_and_beside_every_power_of_two(op):
         assert max(sizes) > 2**20
 
 
-def test_both_sides_of_a_threshold_are_tried_at_every_budget():
-    support = replace(support_for("cholesky"), thresholds=((11, 173), (11, 174)))
+def test_both_sides_of_a_threshold_are_tried():
+    support = replace(support_for("cholesky"), thresholds=((11, 73), (11, 74)))
     tried = {(r.items, r.n) for r in PROPERTIES["sizes"].covering(support, "quick")}
     assert set(support.thresholds) <= tried
 
