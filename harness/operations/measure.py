@@ -52,7 +52,9 @@ def measure_call(
                 ratio, vacuous, describe = found, in_vain, verdict
             if ratio == math.inf:
                 break
-        return describe() if describe else Verdict(call.op, 0.0, what="none is left", vacuous=True)
+        if describe is None:
+            return Verdict(call.op, 0.0, what="no batch item is selected", vacuous=True)
+        return describe()
 
 
 def _findings(

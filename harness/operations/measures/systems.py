@@ -116,7 +116,7 @@ def inv(a: Array, inverse: Array, *, model: Arithmetic) -> Assessment:
     identity, sides = np.eye(n, dtype=np.float32)[None], [(a, inverse), (a.mT, inverse.mT)]
     if n > 4 * _PROBED_COLUMNS:
         # A few columns tell which side is likely to do, and then the other is not needed.
-        matrix, x = min(sides, key=lambda side: _probe(*side, model))
+        matrix, x = min(sides, key=lambda side: _probe(side[0], side[1], model))
         likely = _eliminated(matrix, identity, x, model)
         if (likely.ratios() <= _DOUBTFUL).all():
             return likely.assessment()
