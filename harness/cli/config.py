@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from harness.contract.errors import UsageError
 from harness.contract.signatures import SIGNATURES
+from harness.records.comparison import Thresholds
 from harness.verify.selection import chosen
 from harness.verify.toml import convert, read_toml
 
@@ -16,14 +17,14 @@ Positive = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 
 class BenchConfig(Struct, frozen=True):
     shapes: tuple[str, ...] = ()
-    rounds: Annotated[int, Meta(ge=1)] | None = None
+    rounds: Annotated[int, Meta(ge=1, le=32)] | None = None
     cap: Positive | None = None  # seconds
 
 
 class CompareConfig(Struct, frozen=True):
-    threshold: Positive = 10.0  # percent
+    threshold: Positive = 100 * Thresholds.slowdown  # percent
     thresholds: dict[str, Positive] = {}  # by operation
-    bits: Positive = 2.0
+    bits: Positive = Thresholds.bits
 
 
 class Config(Struct, frozen=True):

@@ -14,7 +14,7 @@ from harness.cases.limits import fit
 from harness.cases.recipe import Recipe
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
-from harness.verify.sandbox import Sandbox
+from harness.verify.sandbox import Sandbox, crash_status
 from harness.verify.shrinking import Check, shrink
 from harness.verify.units import CRASH_KINDS, Failure, Trial, Unit
 
@@ -119,7 +119,7 @@ class _Inquiry:
         unit = culprit.unit
         self.sandbox.troubles.of(unit).damages = True
         message = f"Afterwards, in {self.trial.recipe}: {self.outcome.message}"
-        damage = Outcome("fail", "crash", message, _DAMAGE)
+        damage = Outcome(crash_status(culprit.recipe, unit.support), "crash", message, _DAMAGE)
 
         def check(recipe: Recipe) -> Outcome | None:
             return damage if self._recurs_after([Trial(unit, recipe)]) else None

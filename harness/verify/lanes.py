@@ -54,7 +54,9 @@ class Lane:
         search = Search(unit, self._sandbox, self._known)
         try:
             search.run(self._clerk.call(tasks.draw, unit, timeout=CLERK_SECONDS))
-        except (UnavailableError, MemoryError, WorkerLost) as error:
+        except OSError:
+            raise
+        except Exception as error:  # the other units can still run
             self._sandbox.reset()
             return [unit.unfinished(_excuse(error))]
         findings = tuple(
@@ -94,7 +96,9 @@ class Lane:
 def _excuse(error: Exception) -> str:
     if isinstance(error, WorkerLost):
         return f"the process that draws cases {error}"
-    return f"out of memory: {error}" if isinstance(error, MemoryError) else str(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory: {error}"
+    return str(error) if isinstance(error, UnavailableError) else f"could not run: {error!r}"
 
 
 def _file_name(unit: Unit) -> str:

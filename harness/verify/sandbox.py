@@ -3,7 +3,8 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from harness.backends.names import BackendSpec
 from harness.cases.recipe import Recipe
@@ -29,6 +30,7 @@ class Trouble:
     inquiry_left: float = _INQUIRY_SECONDS  # for attributing and shrinking its crashes
     crashes: list[tuple[Unit, Failure]] = field(default_factory=list)  # shrunk, and need no other
     damages: bool = False  # it returns, but leaves the process unfit for other work
+    memory_retries: int = 3  # that may be in vain, before running out of memory is just accepted
     canary: Trial | None = None  # the cheapest case that has passed
     blind_restarts: int = 2  # until there is one, its first failures get a new process in any case
 
@@ -65,11 +67,18 @@ class Sandbox:
 
     def check(self, trial: Trial) -> Outcome:
         """The case's outcome. After a crash, `history` still holds what came before it."""
+        trouble = self.troubles.of(trial.unit)
         try:
             return self._attempt(trial)
-        except MemoryError:  # caches and pools may have filled the memory; a fresh start has none
-            self.reset()
+        except MemoryError:
+            if trouble.memory_retries <= 0:
+                raise
+        self.reset()  # caches and pools may be what filled the memory
+        try:
             return self._attempt(trial)
+        except MemoryError:
+            trouble.memory_retries -= 1
+            raise
 
     def replay(self, trials: Sequence[Trial]) -> Outcome:
         """The outcome of the last of `trials` in a fresh process, or of an earlier crash."""
@@ -123,7 +132,7 @@ class Sandbox:
             return outcome_of_loss(loss, recipe, unit.support)
         patience.saw(recipe, time.monotonic() - started, first=first)
         self._remember(trial, outcome)
-        return outcome
+        return replace(outcome, message=_encodable(outcome.message), note=_encodable(outcome.note))
 
     def _remember(self, trial: Trial, outcome: Outcome) -> None:
         recipe = trial.recipe
@@ -152,11 +161,19 @@ class Sandbox:
 
 
 def outcome_of_loss(loss: WorkerLost, recipe: Recipe, support: Support) -> Outcome:
-    # Only our own implementations promise to refuse wrong arguments: a raw kernel may die of them.
-    excused = recipe.mistake is not None and not support.own
     output = f"\nIts last output:\n{loss.output}" if loss.output else ""
     return Outcome(
-        "warning" if excused else "fail",
+        crash_status(recipe, support),
         kind="hang" if isinstance(loss, WorkerHung) else "crash",
         message=f"The process {loss}.{output}",
     )
+
+
+def crash_status(recipe: Recipe, support: Support) -> Literal["fail", "warning"]:
+    """Only our own implementations promise to refuse wrong arguments: a kernel may die of them."""
+    return "warning" if recipe.mistake and not support.own else "fail"
+
+
+def _encodable(text: str) -> str:
+    """An exception's text may hold lone surrogates, which JSON cannot."""
+    return text.encode(errors="backslashreplace").decode()

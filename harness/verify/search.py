@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 
+from harness.backends.names import BUILT_IN
 from harness.cases.recipe import Recipe
 from harness.contract.errors import UnavailableError
 from harness.records.known import concerns, covers
@@ -48,11 +49,19 @@ class Search:
             else:
                 self._try(recipe)
         self._group()
-        trouble = self._sandbox.troubles.of(self._unit)
-        if trouble.damages or self._losses:
+        if self._may_have_done_damage():
             self._sandbox.reset()
         if self.tally.skipped and not self.groups:
             self.tally.gaps.append("stopped, since earlier cases kept damaging the process")
+
+    def _may_have_done_damage(self) -> bool:
+        # A user's kernel that accepts wrong shapes has probably run past the end of an array.
+        raw = self._unit.backend.target not in BUILT_IN
+        overran = any(
+            failure.outcome.kind == "wrote-outside" or (raw and failure.recipe.mistake)
+            for failure in self._failures
+        )
+        return overran or self._losses > 0 or self._sandbox.troubles.of(self._unit).damages
 
     def _would_crash(self, recipe: Recipe) -> bool:
         """Cases like one that crashed would only cost a process each, and tell nothing new."""

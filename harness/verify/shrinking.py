@@ -28,7 +28,7 @@ def shrink(failure: Failure, support: Support, check: Check, deadline: float) ->
         tried.add(recipe)
         try:
             outcome = check(recipe)
-        except MemoryError:
+        except Exception:  # a neighbour that cannot be checked must not cost the finding
             continue
         if outcome and Failure(recipe, outcome).symptom == failure.symptom:
             failure = Failure(recipe, outcome)

@@ -157,7 +157,8 @@ def test_a_remote_worker_gives_the_command_lines_results(baseline, project):
     (project / "kernel.py").rename(project / "remote/kernel.py")
     server_code = (
         "from execnet.script import socketserver as server; import execnet.gateway_base as base;"
-        "listener = server.bind_and_listen('127.0.0.1:0', base.get_execmodel('main_thread_only'));"
+        "server.execmodel = base.get_execmodel('main_thread_only');"
+        "listener = server.bind_and_listen('127.0.0.1:0', server.execmodel);"
         "open('port', 'w').write(str(listener.getsockname()[1]));"
         "server.startserver(listener)"
     )

@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 from harness.backends.names import resolve
@@ -140,6 +141,11 @@ def test_failures_are_grouped_by_cause_smallest_first(sandbox, unit_of):
     search, result = searched(unit, sandbox, dots(1, 90, 3, 40, 5))
     assert [(one.kind, one.count) for one in result.findings] == [("raised", 1), ("wrong-value", 2)]
     assert [group.smallest.recipe.size for group in search.groups] == [3, 21]
+
+
+def test_any_text_from_a_backend_can_be_recorded(sandbox, unit_of):
+    _, result = searched(unit_of("raise ValueError(chr(0xDC80))"), sandbox, dots(1))
+    assert b"udc80" in msgspec.json.encode(result)
 
 
 def test_a_crash_on_import_is_one_sentence(sandbox, tmp_path):
