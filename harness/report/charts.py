@@ -17,7 +17,7 @@ from harness.report.timings import REFERENCE, Speedup
 
 # Enough for every operation. It bounds the cost of a record with many more.
 MOST_PANELS = 24
-_PALETTE = ("#2f7ed8", "#e8822a", "#1fa37a", "#b659c9", "#d9485f", "#a68a1f", "#22aec4", "#8a6a52")
+_PALETTE = ("#2f7ed8", "#e8822a", "#1fa37a", "#b659c9", "#22aec4", "#a68a1f", "#e0669a", "#8a6a52")
 _GREY, _RED = "#8b909a", "#d92d20"
 # Exact results have a ratio of 0, which a logarithmic axis cannot show.
 _RATIO_RANGE = (1e-4, 1e8)

@@ -1,0 +1,45 @@
+"""`harness report`, as a user runs it."""
+
+import json
+
+import pytest
+
+from suites.processes import harness, python
+
+FILES = {"report.html", "report.md", "verify.csv", "bench.csv", "junit.xml"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Holds a run whose record has only the fields that every record must have."""
+    unit = {"backend": "mine", "op": "mm", "dtype": "float32", "property": "values", "cases": 3}
+    record = {"format": 1, "environment": {}, "results": [unit | {"status": "fail"}]}
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "verify.json").write_text(json.dumps(record))
+    return tmp_path
+
+
+def test_the_files_go_into_the_run_folder_and_the_verdict_is_said(folder):
+    done = harness("report", "run", cwd=folder)
+    assert done.returncode == 0
+    assert done.stdout.splitlines() == ["run: Failed. 1 unit failed.", "Report: run/report.html"]
+    assert {file.name for file in (folder / "run").iterdir()} == FILES | {"verify.json"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"), [(["nowhere", "run"], "nowhere"), (["run", "--out", "taken"], "taken")]
+)
+def test_a_wrong_path_is_named_and_nothing_is_written(folder, arguments, named):
+    (folder / "taken").write_text("mine")
+    done = harness("report", *arguments, cwd=folder)
+    assert done.returncode == 2
+    assert named in done.stdout
+    assert not list(folder.rglob("report.*"))
+    assert (folder / "taken").read_text() == "mine"
+
+
+def test_a_comparison_is_rendered_without_the_plotting_libraries(tmp_path):
+    code = "import sys, harness.report.markdown; print(*sys.modules)"
+    loaded = python("-c", code, cwd=tmp_path).stdout.split()
+    assert "jinja2" in loaded
+    assert not {"pandas", "matplotlib"} & set(loaded)
