@@ -50,7 +50,8 @@ def _estimates(piece: Piece) -> Iterator[float]:
         results = plain_results(call.op, operands, call.options)
         plain = typical_error(call.op, operands, results, call.options)
         yield plain if math.isfinite(plain) else 0
-    yield float(piece.assess().explained()[0])
+    # The inverse of an ill-conditioned block could explain anything, so half the bits is the most.
+    yield min(float(piece.assess().explained()[0]), call.model.u**-0.5 / 4)
     yield expected(piece) + _repeats(part_read(call.op, piece.operands, call.options)[0][0]) / 4
     if call.op == "lstsq":
         yield from _by_svd(piece)

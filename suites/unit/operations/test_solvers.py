@@ -166,3 +166,11 @@ def test_the_shortcuts_for_large_matrices(rng, op, n):
     assert measure(op, operands, (result,), {}).ok
     result.flat[-1] += 1e-5
     assert not measure(op, operands, (result,), {}).ok
+
+
+def test_an_ill_conditioned_triangle_does_not_excuse_everything(rng):
+    a = np.tril(normal(rng, "float64", 80, 80))
+    b = a.sum(axis=-1)
+    x = lapack.solve_triangular(a, b)
+    harness.assert_correct("solve_triangular", (a, b), x)
+    assert not harness.judge("solve_triangular", (a, b), x * (1 + 1e-4 * rng.random(80))).ok
