@@ -11,6 +11,7 @@ import pytest
 import harness
 from harness.accelerated import cuda
 from harness.contract.dtypes import DTYPES
+from harness.operations.inputs import random_operands
 from suites.gpu.device_calls import SOLVERS, assert_right, operands, upload
 
 pytestmark = pytest.mark.gpu
@@ -87,7 +88,7 @@ def test_a_batch_past_2_to_the_31_elements(cupy, op):
     period, repeats = 1009, 2**25 // 1009 + 2
     if cupy.cuda.Device().mem_info[1] < 40 << 30:
         pytest.skip("needs 40 GiB of GPU memory")
-    host = operands(op, "float32", period, 8)
+    host = random_operands(op, "float32", batch=(period,), m=8, n=8, k=8)
     arrays = [cupy.tile(array, (repeats, 1, 1)) for array in upload(host)]
     assert arrays[0].size > 2**31
     results = getattr(cuda, op)(*arrays)

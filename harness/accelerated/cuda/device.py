@@ -49,8 +49,7 @@ def allocate(view: View) -> Stack:
 @cache
 def limits(device: int) -> Limits:
     attributes = cupy.cuda.Device(device).attributes
-    names = "MultiProcessorCount", "MaxSharedMemoryPerBlockOptin", "L2CacheSize"
-    return Limits(*(attributes[name] for name in names))
+    return Limits(attributes["MultiProcessorCount"], attributes["MaxSharedMemoryPerBlockOptin"])
 
 
 def architecture(device: int) -> int:

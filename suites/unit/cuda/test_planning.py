@@ -14,8 +14,8 @@ from harness.accelerated.cuda.planning.views import merge_batches, row_major, st
 from harness.contract.dtypes import DTYPES, LAPACK_DTYPES, PIVOT_DTYPE
 from harness.contract.signatures import SIGNATURES
 
-HOPPER = Limits(132, 232_448, 50 << 20)
-SMALL = Limits(20, 49_152, 2 << 20)
+HOPPER = Limits(132, 232_448)
+SMALL = Limits(20, 49_152)
 SOLVERS = [op for op, signature in SIGNATURES.items() if not signature.is_product]
 
 

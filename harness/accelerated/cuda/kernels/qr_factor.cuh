@@ -11,14 +11,57 @@ INLINE void reflect(Group group, const Team& team, int m, int k, T tau, T* x) {
   group.subtract_multiple(x, v, amount, k + 1, m);
 }
 
-// In device memory, a column takes several reflectors at one visit, while the cache holds it.
-constexpr int AT_ONCE = SCOPE == IN_GLOBAL ? 8 : 1;
+// In device memory, a column takes several reflectors at one visit to a warp's registers.
+constexpr int AT_ONCE = SCOPE == IN_GLOBAL ? 16 : 1;
+constexpr int HELD = sizeof(T) > 8 ? 16 : 32;  // entries for each thread
+constexpr int QR_THREADS = SCOPE == IN_GLOBAL ? 512 : TEAM_THREADS;
+
+// A warp's copy of `length` entries of a column.
+struct HeldColumn {
+  T entries[HELD];
+  int lane, length;
+
+  // body(entry, i) for the entries of this thread, and for some zeros past the end.
+  template <class Body>
+  INLINE void each(Body body) {
+#pragma unroll
+    for (int slot = 0; slot < HELD; ++slot) {
+      if (slot % 4 == 0 && 32 * slot >= length) break;
+      body(entries[slot], 32 * slot + lane);
+    }
+  }
+
+  INLINE HeldColumn(const T* x, int lane, int length) : lane(lane), length(length) {
+    each([&](T& entry, int i) { entry = i < length ? x[i] : T(0); });
+  }
+
+  // As `reflect`, where v is 1 in row k < 32.
+  INLINE void reflect(const T* v, int k, T tau) {
+    const auto at = [&](int i) { return (i >= 32 || i > k) && i < length ? v[i] : T(i == k); };
+    T total = T(0);
+    each([&](T& entry, int i) { total = add_product(total, conj(at(i)), entry); });
+    const T amount = tau * sum(total, 32);
+    each([&](T& entry, int i) { entry = subtract_product(entry, at(i), amount); });
+  }
+
+  INLINE void store(T* x) {
+    each([&](T& entry, int i) { if (i < length) x[i] = entry; });
+  }
+};
 
 // Applies the reflectors from `first` on, short of `stop`, to the columns [from, to): their adjoints
 // when counting up, which factors, and themselves when counting down, which builds Q.
 INLINE void reflect_columns(const Team& team, int m, int first, int stop, int from, int to) {
   const bool up = first < stop;
-  team.each_column(team.width, from, to, [&](Group group, int j) {
+  const int top = up ? first : stop + 1;
+  team.each_column(team.width, from, to, [&](Group group, int j) INLINED {
+    if (SCOPE == IN_GLOBAL && m - top <= 32 * HELD) {
+      HeldColumn x(&team.work(top, j), team.lane(), m - top);
+#pragma unroll 1
+      for (int k = first; k != stop; k += up ? 1 : -1)
+        x.reflect(&team.work(top, k), k - top, conj_if(up, team.spare[k]));
+      return x.store(&team.work(top, j));
+    }
     for (int k = first; k != stop; k += up ? 1 : -1) {
       if (k != first) group.sync();
       reflect(group, team, m, k, conj_if(up, team.spare[k]), team.work.column(j));

@@ -77,7 +77,7 @@ INLINE int run(const Args& args, const Team& team) {
 }
 
 // A team of BUCKET or half as many threads is compiled with its size as a constant.
-KERNEL(team_qr, TEAM_THREADS) {
+KERNEL(team_qr, QR_THREADS) {
   const auto body = [&](const Team& team) INLINED { return run(args, team); };
   if (BUCKET == 0) each_item(args, args.team, body);
   else if (BUCKET <= 32 && args.team == BUCKET) each_item(args, BUCKET, body);

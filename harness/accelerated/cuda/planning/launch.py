@@ -80,7 +80,6 @@ class Limits(NamedTuple):
 
     multiprocessors: int
     shared_bytes: int  # the most that one block may ask for
-    cache_bytes: int  # L2
 
 
 def plan_launch(

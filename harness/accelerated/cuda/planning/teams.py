@@ -40,7 +40,7 @@ def team_size(kernel: Kernel, m: int, n: int, right_sides: int) -> int:
     if kernel.name.startswith("panel"):
         return _clamp(power_of_two(max(n, matrix_bytes // 256)), WARP, PANEL_THREADS)
     if kernel.scope == "IN_GLOBAL":
-        return TEAM_THREADS
+        return PANEL_THREADS if kernel.name == "team_qr" else TEAM_THREADS
     return _clamp(power_of_two(matrix_bytes // 256), 2 * WARP, TEAM_THREADS)
 
 
@@ -73,9 +73,6 @@ def plan_team(
     if workspace:
         enough = _clamp(MAX_WORKSPACE_BYTES // workspace, 1, limits.multiprocessors)
     blocks = min(ceil_div(views[0].items, teams), enough if workspace else MAX_GRID[0])
-    if workspace:
-        # Repeating a factorization pays only while all the copies stay in the cache.
-        enough = min(enough, limits.cache_bytes // workspace)
     step = REGISTER_CHUNK if kernel.name == "warp_substitute" else chunk
     grid = blocks, column_blocks(right_sides, step, blocks, enough)
     launch = plan_launch(kernel, views, footprint.sizes, grid, teams * threads)
