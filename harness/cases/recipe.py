@@ -4,8 +4,11 @@ from math import prod
 
 from msgspec import Struct
 
+from harness.cases.layouts import FAR
 from harness.cases.roles import CASTS, Cast, Role
 from harness.contract.dtypes import Shape
+
+_FAR_WORK = 2**35  # copying gigabytes, after waiting for other workers to do the same
 
 
 class Form(Struct, frozen=True, omit_defaults=True):
@@ -85,7 +88,9 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         """Roughly the multiplications needed, counting every matrix as at least 100."""
         matrix = self.cast.matrix
         each = prod(self.sizes.values()) if matrix.content == "left" else self._solver_work()
-        return max(self.items, 1) * (each + 100) + self.size
+        layouts = [*(self.out or ()), *(word for form in self.forms for word in form.layout)]
+        far = _FAR_WORK if any(word in FAR for word in layouts) else 0
+        return max(self.items, 1) * (each + 100) + self.size + far
 
     def _solver_work(self) -> int:
         shape = self._extents(self.cast.matrix.core)

@@ -6,6 +6,7 @@ from harness.verify.properties.corpus import Corpus
 from harness.verify.properties.failures import Failures
 from harness.verify.properties.layouts import Layouts, Out, Overlap
 from harness.verify.properties.non_finite import Propagation, Unread
+from harness.verify.properties.offsets import Offsets
 from harness.verify.properties.outcome import Outcome
 from harness.verify.properties.probes import Precision
 from harness.verify.properties.ranges import Edges, Range
@@ -29,6 +30,7 @@ PROPERTIES: dict[str, Property] = {
         Failures,
         Repeatability,
         Extremes,
+        Offsets,
         Propagation,
         Edges,
         Overlap,

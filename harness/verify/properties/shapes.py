@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from harness.cases import stations
 from harness.cases.budget import Budget
 from harness.cases.choices import Chooser
-from harness.cases.layouts import FAR
 from harness.cases.recipe import Form, Recipe
 from harness.cases.roles import CASTS
 from harness.cases.stations import shaped
@@ -124,7 +123,7 @@ def _companions(support: Support) -> Iterator[Recipe]:
 
 
 class Extremes(Property):
-    """Grids hold 65,535 blocks along two of their axes, and indices often hold 32 bits."""
+    """Grids hold 65,535 blocks along two of their axes."""
 
     name = "extremes"
     weight = 0
@@ -144,7 +143,6 @@ class Extremes(Property):
             yield from _long_sums(support, budget)
         if budget.level > 1:
             yield replace(tiny, batch=(2**20 + 3,))
-            yield from _far_offsets(support)
 
 
 def _may_be_huge(op: str) -> str:
@@ -160,14 +158,3 @@ def _long_sums(support: Support, budget: Budget) -> Iterator[Recipe]:
         yield replace(shaped(support, 2, 2, length), family=family)
         if CASTS[support.op].batching == "summed":
             yield replace(shaped(support, 2, 2, 1, (length,)), family=family)
-
-
-def _far_offsets(support: Support) -> Iterator[Recipe]:
-    """Past 2³¹ elements only in types of four bytes or fewer, which takes 8 GiB at most."""
-    narrow = support.dtype in ("float16", "bfloat16", "float32")
-    for feature in FAR if narrow else FAR[:1]:
-        for site in (shaped(support, 5, 4, 3), stations.batched(support)):
-            for role in site.cast.roles:
-                if role.content != "pivots":
-                    yield replace(site, forms=(Form(role.name, (feature,)),))
-            yield replace(site, out=(feature,))

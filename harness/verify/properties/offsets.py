@@ -1,0 +1,50 @@
+"""Small matrices whose entries lie so far apart that 32-bit offsets wrap round."""
+
+from collections.abc import Iterator
+
+from filelock import FileLock
+from msgspec.structs import replace
+
+from harness.backends.backend import Backend
+from harness.cases import stations
+from harness.cases.budget import Budget
+from harness.cases.case import Case
+from harness.cases.layouts import FAR
+from harness.cases.limits import allowed_layouts
+from harness.cases.recipe import Form, Recipe
+from harness.cases.support import Support
+from harness.contract.dtypes import DTYPES
+from harness.verify.capacity import LOCKS, available_memory
+from harness.verify.properties.base import Property
+from harness.verify.properties.checks import call_and_judge
+from harness.verify.properties.outcome import Outcome
+
+
+class Offsets(Property):
+    """Past 2³¹ bytes; and past 2³¹ elements where that takes 8 GiB at most."""
+
+    name = "offsets"
+    weight = 0
+    shrinks = False  # the cases are small already, and each takes seconds
+
+    def applies(self, support: Support) -> bool:
+        return "padded" in allowed_layouts(support)
+
+    def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
+        batched, single = stations.batched(support), stations.single(support)
+        features = FAR if DTYPES[support.dtype].itemsize <= 4 else FAR[:1]
+        for feature in budget.pick((), (), features):
+            for role in batched.cast.roles:
+                if role.content not in ("pivots", "tau"):
+                    yield replace(batched, forms=(Form(role.name, (feature,)),))
+            yield replace(single, forms=(Form(single.cast.matrix.name, (feature,)),))
+            yield replace(batched, out=(feature,))
+
+    def check(self, backend: Backend, case: Case) -> Outcome:
+        arrays = [*case.operands, *([case.out] if case.out else [])]
+        needed = 5 * sum(operand.buffer.nbytes for operand in arrays) // 4
+        # Several workers at once would be killed for their memory, which would look like a crash.
+        with FileLock(LOCKS / "linalg-harness-offsets.lock", mode=0o666):
+            if needed > available_memory():
+                raise MemoryError(f"it needs {needed / 2**30:.1f} GiB of host memory")
+            return call_and_judge(backend, case)
