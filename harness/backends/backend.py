@@ -139,6 +139,9 @@ class Backend:
             try:
                 keywords = self.keywords(op, {**options, **target})
                 with self._conditions(allocation_sizes(op, operands) if dirty else None):
+                    # The function may use another stream. This is the only wait before it:
+                    # where workers share a GPU, each wait costs a switch between them.
+                    self.library.synchronize(views)
                     returned = function(*views, **keywords)
                 reply = Reply(self.fetch(op, returned), None, (), returned is target.get("out"))
             except Exception as error:

@@ -36,7 +36,9 @@ class ArrayLibrary(ABC):
 
     def put(self, operands: Sequence[Operand]) -> tuple[Any, ...]:
         """A copy of each operand, as this library's array."""
-        return self.place(operands).views
+        views = self.place(operands).views
+        self.synchronize(views)
+        return views
 
     def read_back(self, placed: Placed) -> tuple[Array, ...]:
         """The whole buffer under each view, as it is now."""
@@ -61,7 +63,7 @@ class ArrayLibrary(ABC):
 
     @abstractmethod
     def place(self, operands: Sequence[Operand]) -> Placed:
-        """Copy the operands in, keeping hold of the buffers under them."""
+        """Start copying the operands in, and keep hold of the buffers under them."""
 
     @abstractmethod
     def owns(self, value: object) -> bool:
@@ -87,9 +89,7 @@ class StridedLibrary(ArrayLibrary):
         distinct = {id(operand.buffer): operand.buffer for operand in operands}
         copies = {key: self._upload(buffer) for key, buffer in distinct.items()}
         buffers = tuple(copies[id(operand.buffer)] for operand in operands)
-        views = tuple(map(self._view, buffers, operands))
-        self.synchronize(views)  # the backend may read them from another stream
-        return Placed(views, buffers)
+        return Placed(tuple(map(self._view, buffers, operands)), buffers)
 
     @abstractmethod
     def _upload(self, buffer: Array) -> Any:

@@ -51,9 +51,7 @@ class Library(StridedLibrary):
         for size in sizes:
             blocks = [cupy.cuda.alloc(size) for _ in range(DIRTY_BLOCKS)]
             while blocks:
-                runtime.memset(blocks[-1].ptr, DIRT, size)
-                runtime.deviceSynchronize()
-                blocks.pop()
+                blocks.pop().memset_async(DIRT, size)
         yield
 
     def facts(self) -> Facts:

@@ -30,7 +30,6 @@ class Library(ArrayLibrary):
         copies = [np.array(operand.value(), order="C") for operand in operands]
         with jax.enable_x64(True):
             views = tuple(map(jax.device_put, copies))
-        self.synchronize(views)
         return Placed(views, ())
 
     def adapt(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -64,7 +64,6 @@ class Library(StridedLibrary):
             return
         for size in sizes:
             blocks = [self._dirt(size) for _ in range(DIRTY_BLOCKS)]
-            self.synchronize()
             del blocks
         yield
 
