@@ -14,7 +14,7 @@ from harness.backends.names import BackendSpec
 from harness.bench import machine, roofline, station
 from harness.bench.crew import Crew
 from harness.bench.request import Contender, Request
-from harness.bench.schedule import MEMORY_PER_BYTE, SCRATCH_PER_BYTE, Schedule
+from harness.bench.schedule import Schedule
 from harness.bench.trial import Entry, Trial
 from harness.cases.recipe import Recipe
 from harness.records import shards
@@ -146,13 +146,14 @@ def open_session(
 
 
 def _refuse_if_too_large(trial: Trial, memory: int, disk: int) -> None:
-    size = trial.workload.bytes
-    limits = ("memory", MEMORY_PER_BYTE, memory), ("temporary disk space", SCRATCH_PER_BYTE, disk)
-    for resource, factor, available in limits:
-        if factor * size > available:
+    for resource, needed, free in (
+        ("memory", trial.workload.memory, memory),
+        ("temporary disk space", trial.workload.scratch, disk),
+    ):
+        if needed > free:
             note = (
-                f"too large: timing and checking it needs about {factor * size / _GIB:,.1f} GiB "
-                f"of {resource}, and {available / _GIB:,.1f} GiB are free"
+                f"too large: timing and checking it needs about {needed / _GIB:,.1f} GiB "
+                f"of {resource}, and {free / _GIB:,.1f} GiB are free"
             )
             for entry in trial.entries:
                 entry.outcome = entry.outcome or ("incomplete", note)

@@ -26,8 +26,6 @@ from harness.verify.worker import Worker, WorkerHung, WorkerLost
 
 T = TypeVar("T")
 
-MEMORY_PER_BYTE = 6  # what building or judging takes, for each byte of operands and results
-SCRATCH_PER_BYTE = 2  # the operands, and a few different results
 _MOST_LOADED = 2**31  # bytes of operands and results in all stations together
 _TURNS_IN_A_BLOCK, _FEWEST_IN_A_BLOCK = 48, 12
 _COMPILING_THREADS = 8
@@ -132,7 +130,7 @@ class Schedule:
         if (results, precision) not in trial.verdicts:
             arguments = trial.workload, trial.stored_operands(), results, precision
             trial.verdicts[results, precision] = self.crew.delegate(
-                chores.judge_results, *arguments, memory=MEMORY_PER_BYTE * trial.workload.bytes
+                chores.judge_results, *arguments, memory=trial.workload.memory
             )
         turn.entry.verdicts.add(trial.verdicts[results, precision])
 
@@ -200,8 +198,9 @@ class Schedule:
     def _build_next(self) -> None:
         trial = self._unbuilt.popleft()
         arguments = trial.workload, self.seed, trial.folder
-        memory = MEMORY_PER_BYTE * trial.workload.bytes
-        trial.operands = self.crew.delegate(chores.build_operands, *arguments, memory=memory)
+        trial.operands = self.crew.delegate(
+            chores.build_operands, *arguments, memory=trial.workload.memory
+        )
         self._open.append(trial)
 
     def _settle_oldest(self) -> None:
@@ -219,7 +218,7 @@ class Schedule:
 
 
 def _scratch_bytes(trial: Trial) -> int:
-    return SCRATCH_PER_BYTE * trial.workload.bytes
+    return trial.workload.scratch
 
 
 def _loaded_bytes(turn: _Turn) -> int:

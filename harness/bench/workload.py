@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import ml_dtypes
+
 from harness.cases.recipe import Recipe
 from harness.cases.roles import CASTS
 from harness.cases.support import Support
-from harness.contract.dtypes import Array, Shape
+from harness.contract.dtypes import DTYPES, Array, Shape
 from harness.contract.errors import UsageError, unknown_name
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
@@ -94,6 +96,17 @@ class Workload:
     def bytes(self) -> int:
         """Of the operands and the results."""
         return round(OPERATIONS[self.op].bytes(self.shapes, self.dtype))
+
+    @property
+    def memory(self) -> int:
+        """The most that building or judging it takes: both work in double precision."""
+        widened = self.bytes * 8 // (ml_dtypes.finfo(DTYPES[self.dtype]).bits // 8)
+        return 3 * widened + 3 * widened // self.batch
+
+    @property
+    def scratch(self) -> int:
+        """Disk space for the operands and a few different results."""
+        return 2 * self.bytes
 
     def require_valid(self) -> None:
         try:

@@ -128,7 +128,7 @@ def _scalar_factors(qr: Array) -> Array:
 
 
 def _joined(parts: Array) -> Array:
-    return np.asarray(parts.view(np.complex128 if parts.shape[-1] == 2 else np.float64)[..., 0])
+    return (parts.view(np.complex128) if parts.shape[-1] == 2 else parts)[..., 0]
 
 
 def _uniform(label: str, shape: Shape) -> Array:
