@@ -45,12 +45,12 @@ def _delimiter(sample: list[str]) -> str:
 
     def score(delimiter: str) -> tuple[int, ...]:
         rows = ([cell for cell in split(line, delimiter) if cell] for line in sample)
-        numeric = [[numbers.is_number(cell) for cell in cells] for cells in rows if len(cells) > 1]
-        labelled = (all(flags[1:]) for flags in numeric)
-        return sum(map(all, numeric)), sum(labelled), sum(map(any, numeric))
+        numeric = [[numbers.is_number(cell) for cell in cells] for cells in rows]
+        wide = [flags for flags in numeric if len(flags) > 1]
+        labelled = (all(flags[1:]) for flags in wide)
+        return sum(map(all, wide)), sum(labelled), sum(map(any, numeric))
 
-    best = max(_DELIMITERS, key=score)
-    return best if any(score(best)) else _ONE_COLUMN
+    return max(_DELIMITERS, key=score)
 
 
 def _as_one_column(table: Table, lines: dict[int, str]) -> list[str]:

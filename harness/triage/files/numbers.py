@@ -18,6 +18,7 @@ def _pattern(mark: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"(?P<real>[+-]?{real})|{imaginary}|\({imaginary}\)", re.ASCII)
 
 
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]*)?(?:e[+-][0-9]{2})?")  # always within range
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 _TO_PYTHON = {
     "point": str.maketrans("d", "e", ",'’ ()"),
@@ -45,6 +46,8 @@ def shown_mark(cells: Iterable[str]) -> DecimalMark | None:
 
 def parse(cell: str, decimal: DecimalMark) -> float | complex:
     """The value, or a UsageError that says what is wrong with the cell."""
+    if decimal == "point" and _PLAIN.fullmatch(cell):  # nearly always, and several times faster
+        return float(cell)
     if not (match := _match(cell, decimal)):
         if is_number(cell):
             raise UsageError(f"{quoted(cell)} does not use the file's decimal {decimal}")

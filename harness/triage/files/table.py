@@ -10,10 +10,8 @@ from harness.triage.files.stored import quoted
 
 _INDEX_NAMES = {"", "unnamed: 0", "index", "id", "row", "#"}
 _MISSING = re.compile(r"n/?a|null|none|#[a-z/0]+[!?]?", re.IGNORECASE)
-_COMMENT = re.compile(
-    r"^\s*(?:#(?!N/A|[A-Z/0]+[!?]|#+[,;\t])|%|//).*|(?<=[0-9.]) +# .*"
-)  # not #N/A
-_BRACKETS = re.compile(r"^\s*\[[\[ ]*|\]+,?\s*$")
+_COMMENT = re.compile(r"\s*(#|%|//|```)")
+_ERROR_CELL = re.compile(r"\s*#(N/A|[A-Z/0]+[!?]|#+[,;\t])")  # a spreadsheet's, and no comment
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,18 @@ class Table:
 
 
 def content(lines: list[str]) -> list[tuple[int, str]]:
-    """The numbered lines that hold anything, without comments and a printed array's brackets."""
-    bare = (_BRACKETS.sub("", _COMMENT.sub("", line)) for line in lines)
-    return [(n, line) for n, line in enumerate(bare, 1) if re.search(r'[^\s,;|"]', line)]
+    """The numbered lines that hold anything but delimiters."""
+    return [(n, line) for n, line in enumerate(map(_bare, lines), 1) if line.strip(' \t,;|"')]
+
+
+def _bare(line: str) -> str:
+    """Without its comment, or the brackets of a printed array."""
+    if _COMMENT.match(line) and not _ERROR_CELL.match(line):
+        return ""
+    data, _, comment = line.partition(" # ")
+    if comment and data.rstrip()[-1:].isdigit():
+        line = data
+    return line.strip().lstrip("[ ").rstrip("], ") if line.lstrip().startswith("[") else line
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -61,6 +68,10 @@ def read_table(lines: list[tuple[int, str]], delimiter: str) -> Table:
     if _has_labels(header[margin:], [row.cells[margin:] for row in rows]):
         notes.append("skipped the first column as row labels")
         margin += 1
+    remarks = all(len(row.cells) == len(header) and _is_word(row.cells[-1]) for row in rows)
+    if remarks and len(header) > margin + 1:
+        notes.append(f"skipped the last column, {quoted(header[-1])}, as remarks")
+        rows = [Row(row.line, row.cells[:-1]) for row in rows]
     return Table([Row(row.line, row.cells[margin:]) for row in rows], header[margin:], notes)
 
 
@@ -76,8 +87,8 @@ def _count_headings(rows: list[Row]) -> int:
             return i + 1 if _numbers_the_columns(row, rows[i + 1 :]) else count
         elif _is_word(last[0]) and len(cells) == len(last) and words == 1:
             break  # data after a label
-        elif (words > 1) + (len(cells) != len(last)) + _is_word(cells[0]) >= 2:  # signs of prose
-            count = i + 1
+        elif sum([words > 1, len(cells) != len(last), _is_word(cells[0])]) >= 2:
+            count = i + 1  # two signs of prose: a title with a number in it
     return count
 
 
@@ -99,7 +110,8 @@ def _has_labels(header: list[str], rows: list[list[str]]) -> bool:
     if all(map(_is_word, first)):
         return len(rows) > 1 or bool(header)
     unnamed = len(header) == len(rows[0]) and header[0].lower() in _INDEX_NAMES
-    one_name_short = len(header) == len(rows[0]) - 1 > 1  # as R writes it
+    # R names every column but the first. Over a square table, that is more likely a title.
+    one_name_short = 1 < len(header) == len(rows[0]) - 1 != len(rows) - 1
     return (unnamed and not header[0]) or ((unnamed or one_name_short) and _counts(first))
 
 
