@@ -28,8 +28,9 @@ struct Args {
   INLINE bool has(int flag) const { return flags & flag; }
 };
 
-#define KERNEL(name, threads) \
-  extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ Args args)
+// The name is followed by the launch bounds.
+#define KERNEL(name, ...) \
+  extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ Args args)
 
 // One batch item of an array.
 template <class X>

@@ -13,39 +13,42 @@ INLINE void reflect(Group group, const Team& team, int m, int k, T tau, T* x) {
 
 // In device memory, a column takes several reflectors at one visit to a warp's registers.
 constexpr int AT_ONCE = SCOPE == IN_GLOBAL ? 16 : 1;
-constexpr int HELD = sizeof(T) > 8 ? 16 : 32;  // entries for each thread
-constexpr int QR_THREADS = SCOPE == IN_GLOBAL ? 512 : TEAM_THREADS;
+constexpr int HELD = 128 / sizeof(T);  // entries for each thread
 
-// A warp's copy of `length` entries of a column.
+// A warp's copy of `length` entries of a column. Pointers are to this thread's first entry.
 struct HeldColumn {
   T entries[HELD];
   int lane, length;
 
-  // body(entry, i) for the entries of this thread, and for some zeros past the end.
+  // body(slot, whether it exists), in fours: the slots past the column's end hold zeros.
   template <class Body>
   INLINE void each(Body body) {
 #pragma unroll
     for (int slot = 0; slot < HELD; ++slot) {
       if (slot % 4 == 0 && 32 * slot >= length) break;
-      body(entries[slot], 32 * slot + lane);
+      body(slot, 32 * slot < length - lane);
     }
   }
 
-  INLINE HeldColumn(const T* x, int lane, int length) : lane(lane), length(length) {
-    each([&](T& entry, int i) { entry = i < length ? x[i] : T(0); });
+  INLINE HeldColumn(const T* x, int lane, int length) : entries{}, lane(lane), length(length) {
+    each([&](int slot, bool exists) { entries[slot] = exists ? x[32 * slot] : T(0); });
   }
 
   // As `reflect`, where v is 1 in row k < 32.
-  INLINE void reflect(const T* v, int k, T tau) {
-    const auto at = [&](int i) { return (i >= 32 || i > k) && i < length ? v[i] : T(i == k); };
-    T total = T(0);
-    each([&](T& entry, int i) { total = add_product(total, conj(at(i)), entry); });
+  INLINE void reflect(const T* stored, int k, T tau) {
+    T v[HELD] = {}, total = T(0);
+    each([&](int slot, bool exists) { v[slot] = exists ? stored[32 * slot] : T(0); });
+    if (lane <= k) v[0] = T(lane == k);
+#pragma unroll
+    for (int slot = 0; slot < HELD; ++slot) total = add_product(total, conj(v[slot]), entries[slot]);
     const T amount = tau * sum(total, 32);
-    each([&](T& entry, int i) { entry = subtract_product(entry, at(i), amount); });
+#pragma unroll
+    for (int slot = 0; slot < HELD; ++slot)
+      entries[slot] = subtract_product(entries[slot], v[slot], amount);
   }
 
   INLINE void store(T* x) {
-    each([&](T& entry, int i) { if (i < length) x[i] = entry; });
+    each([&](int slot, bool exists) { if (exists) x[32 * slot] = entries[slot]; });
   }
 };
 
@@ -56,11 +59,12 @@ INLINE void reflect_columns(const Team& team, int m, int first, int stop, int fr
   const int top = up ? first : stop + 1;
   team.each_column(team.width, from, to, [&](Group group, int j) INLINED {
     if (SCOPE == IN_GLOBAL && m - top <= 32 * HELD) {
-      HeldColumn x(&team.work(top, j), team.lane(), m - top);
+      const int row = top + team.lane();
+      HeldColumn x(&team.work(row, j), team.lane(), m - top);
 #pragma unroll 1
       for (int k = first; k != stop; k += up ? 1 : -1)
-        x.reflect(&team.work(top, k), k - top, conj_if(up, team.spare[k]));
-      return x.store(&team.work(top, j));
+        x.reflect(&team.work(row, k), k - top, conj_if(up, team.spare[k]));
+      return x.store(&team.work(row, j));
     }
     for (int k = first; k != stop; k += up ? 1 : -1) {
       if (k != first) group.sync();

@@ -76,10 +76,20 @@ INLINE int run(const Args& args, const Team& team) {
   return 0;
 }
 
-// A team of BUCKET or half as many threads is compiled with its size as a constant.
-KERNEL(team_qr, QR_THREADS) {
+#if BUCKET == 0
+
+// Held columns need all the registers that one block of 512 threads can have.
+KERNEL(team_qr, SCOPE == IN_GLOBAL ? 512 : TEAM_THREADS, 1) {
+  each_item(args, args.team, [&](const Team& team) { return run(args, team); });
+}
+
+#else
+
+// A team has BUCKET or half as many threads, and is compiled with its size as a constant.
+KERNEL(team_qr, TEAM_THREADS) {
   const auto body = [&](const Team& team) INLINED { return run(args, team); };
-  if (BUCKET == 0) each_item(args, args.team, body);
-  else if (BUCKET <= 32 && args.team == BUCKET) each_item(args, BUCKET, body);
+  if (BUCKET <= 32 && args.team == BUCKET) each_item(args, BUCKET, body);
   else each_item(args, BUCKET / 2, body);
 }
+
+#endif
