@@ -55,7 +55,9 @@ def _product(case: Case, call: Call, outcome: Outcome) -> list[str]:
         exact, terms = f"({exact}).sum(0)", f"({terms}).sum(0)"
     if alpha != 1:
         exact, terms = f"{literal(alpha)} * ({exact})", f"{literal(abs(alpha))} * ({terms})"
-    if beta != 0:
+    if beta == 1:
+        exact, terms = f"{exact} + c", f"{terms} + abs(c)"
+    elif beta != 0:
         exact, terms = f"{exact} + {literal(beta)} * c", f"{terms} + {literal(abs(beta))} * abs(c)"
     lines = [f"{', '.join(names)} = given", f"exact = {exact}"]
     lines += _product_limit(case, call, outcome, terms)
@@ -79,46 +81,46 @@ def _product_limit(case: Case, call: Call, outcome: Outcome, terms: str) -> list
     if recipe.dtype in HALF_DTYPES:
         u += ' if "float32" not in str(result.dtype) else 2**-24'
     if is_exact(recipe):
-        half_step = "np.ldexp(u, np.frexp(abs(exact))[1] - 1) * (exact != 0)"
-        limit = half_step if recipe.dtype in HALF_DTYPES else "0 * abs(exact)"
-        why = f"limit = {limit}  # these integers sum exactly in any order"
-        return [u, why] if recipe.dtype in HALF_DTYPES else [why]
+        why = "# These integers sum exactly in any order: only the result may be rounded."
+        if recipe.dtype not in HALF_DTYPES:
+            return [why, "limit = 0 * abs(exact)"]
+        return [why, u, "limit = np.ldexp(u, np.frexp(abs(exact))[1] - 1) * (exact != 0)"]
     a = case.operands[-2].shape
     no_rows = np.empty((0, 0, a[-1] * (a[0] if call.op == "addbmm" else 1)))
     bound = Product.of(no_rows, no_rows, model=model, **call.options)
     sums = f"{bound.roundoff:.4g} * ({terms})"
-    return [u, f"limit = u * abs(exact) + {sums} + {bound.underflow:.4g}  # for any order of sums"]
+    why = "# One rounding of the result, and the worst that any order of summing can do."
+    return [why, u, f"limit = u * abs(exact) + {sums} + {bound.underflow:.4g}"]
 
 
 def _solver(draft: Draft, case: Case, call: Call, outcome: Outcome) -> list[str]:
+    if case.recipe.defect and not call.problem.batch:
+        return []  # its only item has no answer
     function = f"{call.op}_error"
     imports, definitions = Source(measures.__name__).quote(function)
     draft.imports.update(imports)
     draft.define(*definitions)
-    limit = _solver_limit(case, call, outcome)
+    limit = f"{_solver_limit(case, call, outcome):.3g}"
     options = "".join(f", {name}={value!r}" for name, value in options_of(case).items())
     lines = []
     if call.operands[-1].ndim == 1 and SIGNATURES[call.op].operands[-1] == "b":
         lines.append("given[-1], got[0] = given[-1][:, None], got[0][..., None]")
-    arrays = "*given, *got"
-    if call.problem.batch:
-        ranks = [len(core) for core in call.problem.cores + call.problem.result_cores]
-        lines.append(
-            f"stacks = [np.broadcast_to(x, {call.problem.batch} + x.shape[-rank:]) "
-            f"for x, rank in zip(given + got, {ranks}, strict=True)]"
-        )
-        arrays = "*(x[item] for x in stacks)"
-    check = [
-        f"error = {function}({arrays}{options})",
-        f'assert error <= {limit:.3g}, f"the error is {{error:.3g}}, and its limit {limit:.3g}"',
-    ]
-    if case.recipe.defect and not call.problem.batch:
-        return []
+    message = f"the error is {{error:.3g}}, and its limit {limit}"
     if not call.problem.batch:
-        return lines + check
+        measured = f"error = {function}(*given, *got{options})"
+        return [*lines, measured, f'assert error <= {limit}, f"{message}"']
+    batch = ", ".join(map(str, call.problem.batch))
+    ranks = [len(core) for core in call.problem.cores + call.problem.result_cores]
     skip = ["    if item in spoilt:", "        continue"] if case.recipe.defect else []
-    body = [f"    {line}".replace('f"the error', 'f"in item {item} the error') for line in check]
-    return [*lines, f"for item in np.ndindex{call.problem.batch}:", *skip, *body]
+    return [
+        *lines,
+        f"ranked = zip(given + got, {ranks}, strict=True)",
+        f"stacks = [np.broadcast_to(x, ({batch}, *x.shape[-rank:])) for x, rank in ranked]",
+        f"for item in np.ndindex({batch}):",
+        *skip,
+        f"    error = {function}(*(x[item] for x in stacks){options})",
+        f'    assert error <= {limit}, f"in item {{item}} {message}"',
+    ]
 
 
 def _solver_limit(case: Case, call: Call, outcome: Outcome) -> float:
