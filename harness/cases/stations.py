@@ -49,15 +49,27 @@ def blocked(support: Support) -> Recipe:
 def stations(support: Support, budget: Budget) -> list[Recipe]:
     small = [single(support), batched(support)]
     larger = [aligned(support), blocked(support)]
-    chosen = budget.pick(small, small + larger, [*small, *larger, _station(support, 300, 270, 140)])
+    chosen = budget.pick(
+        small, small + larger, [*small, *larger, _station(support, 200, 170, 140, (3,))]
+    )
     return chosen + widened(support, chosen[1::2])
 
 
+def crowded(support: Support) -> Recipe:
+    return _station(support, 12, 8, 10, (300,))
+
+
+def large(support: Support) -> Recipe:
+    return _station(support, 290, 270, 261)
+
+
 def outposts(support: Support, budget: Budget) -> list[Recipe]:
-    """Costlier shapes, for a case or two of each kind: many items, one large, each code path."""
-    fixed = [_station(support, 12, 8, 4, (300,)), _station(support, 150, 140, 133)]
+    """Costlier shapes, for a case or two of each kind: many items, large ones, each code path."""
+    square = [_station(support, 16, 16, 16, (40,)), _station(support, 128, 128, 128, (2,))]
+    wide = widened(support, [_station(support, 150, 133, 3)])
     paths = [recipe for recipe in thresholds(support)[1::2] if recipe.work <= _CHEAP_WORK]
-    return budget.pick([aligned(support)], [*fixed, _station(support, 24, 16, 16, (40,)), *paths])
+    fixed = [crowded(support), large(support), *square, *wide]
+    return budget.pick([aligned(support)], fixed + paths)
 
 
 def lopsided(support: Support) -> list[Recipe]:

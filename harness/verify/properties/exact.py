@@ -19,7 +19,8 @@ _NARROWER = {
 def is_exact(recipe: Recipe) -> bool:
     """A backend that declares a 16-bit format for wider operands may round its result to that."""
     narrowed = recipe.precision in HALF_DTYPES and recipe.dtype not in HALF_DTYPES
-    plain = recipe.alpha == recipe.beta == "1" and not (recipe.scale or recipe.defect or narrowed)
+    signs = recipe.alpha == "1" and recipe.beta in ("1", "-1")
+    plain = signs and not (recipe.scale or recipe.defect or narrowed)
     return plain and recipe.family in EXACT and SIGNATURES[recipe.op].is_product
 
 
@@ -31,7 +32,8 @@ def exact_product(case: Case) -> Array:
     """For operands that double precision multiplies and adds without rounding."""
     *c, a, b = map(widen, case.values())
     product = (a.conj() if case.recipe.op == "vdot" else a) @ b
-    return np.asarray(sum(c, product.sum(axis=0) if case.recipe.op == "addbmm" else product))
+    total = product.sum(axis=0) if case.recipe.op == "addbmm" else product
+    return np.asarray(total + case.options.get("beta", 1) * c[0] if c else total)
 
 
 def inexact(case: Case, result: Array) -> Outcome | None:

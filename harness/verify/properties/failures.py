@@ -46,7 +46,7 @@ class Failures(Property):
             replace(batched, batch=(2, 3)),
             replace(batched, batch=(2, 3), forms=(Form(batched.cast.matrix.name, axes="x1"),)),
             replace(batched, out=("padded",)),
-            shaped(support, 3, 3, 1, (budget.pick(70, 1031),)),
+            shaped(support, 3, 3, 1, (budget.pick(70, 5003),)),
         ]
         for site, kind in zip(rarer, cycle(kinds)):
             yield from _both_ways(_failing(site, kind, "last", "last"))

@@ -65,7 +65,7 @@ class Layouts(Property):
         if budget.level:
             yield from _each_operand(stations.aligned(support), _TEMPTING[:3])
             for site in stations.outposts(support, budget):
-                layouts = [_TRANSPOSED[0], ("offset",), ("stepped", "padded-batch", "negative")]
+                layouts = [*_TEMPTING[:3], ("stepped", "padded-batch", "negative")]
                 yield from (_all_in(site, layout) for layout in layouts)
         if batched.cast.matrix.content == "left":
             for site, alias in product((single, batched, *larger), ("b=a", "b=a.T")):

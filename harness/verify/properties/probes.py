@@ -45,9 +45,7 @@ class Precision(Property):
             for site in _product_sites(support, budget):
                 yield from (replace(site, family=name) for name in (*SELECTIONS, "cancelling"))
         else:
-            yield from (replace(site, family="dense") for site in _solver_sites(support, budget))
-            # Nothing is summed here, so that one division or square root is seen alone.
-            yield replace(shaped(support, 2, 2, 2, (128,)), family="diagonal")
+            yield from _solver_probes(support, budget)
 
     def check(self, backend: Backend, case: Case) -> Outcome:
         reply = call(backend, case)
@@ -65,7 +63,7 @@ class Precision(Property):
                 slack = _SMALL_SOLVER_SLACK if case.recipe.size <= 32 else _LARGE_SOLVER_SLACK
         if bits.delivered >= bits.expected - slack:
             return changed(outcome, bits=(_without_cause(bits),))
-        if bits.delivered < 3:  # a wrong result rather than a less precise one
+        if _is_gross(backend, case.recipe, bits):
             return outcome if outcome.wrong else _lost(case, _without_cause(bits), outcome)
         return _lost(case, bits, outcome)
 
@@ -76,20 +74,35 @@ def _product_sites(support: Support, budget: Budget) -> list[Recipe]:
     shapes += budget.pick([], [(256, 256, 16, 1), (67, 45, 130, 2), (512, 512, 512, 1)])
     shapes += budget.pick([], [(1, 256, 256, 1), (256, 1, 256, 1), (16, 16, 16, 256)])
     shapes += budget.pick([], [(4, 4, 65536, 1)], [(4, 4, 2**18, 1), (2048, 2048, 2048, 1)])
+    if budget.level and _loss_can_hide(support):
+        shapes += [(32, 32, 640, 16), (1024, 1024, 1024, 1)]
     sites = [shaped(support, m, n, k, (count,) if count > 1 else ()) for m, n, k, count in shapes]
     transposed = replace(sites[1], forms=(Form("b", ("column-major",)),))
     return sites + budget.pick([], [transposed])
 
 
-def _solver_sites(support: Support, budget: Budget) -> list[Recipe]:
+def _loss_can_hide(support: Support) -> bool:
+    """A narrower format than double precision breaks the sound bound at any size."""
+    return working_precision(support.dtype).bits <= 24
+
+
+def _solver_probes(support: Support, budget: Budget) -> Iterator[Recipe]:
     """With enough entries in each for a steady mean."""
-    shapes = budget.pick([(8, 32), (96, 1)], [(8, 64), (32, 8), (64, 4), (128, 1), (320, 1)])
-    shapes += budget.pick([], [], [(1024, 1)])
+    shapes = budget.pick([(8, 32), (96, 1)], [(8, 64), (32, 8), (64, 4), (128, 1), (256, 1)])
+    if budget.level and _loss_can_hide(support):
+        shapes += [(1024 if support.dtype == "float32" else 512, 1)]
     sites = [
-        shaped(support, n + n // 2, n, n if n <= 128 else 64, (count,) if count > 1 else ())
+        shaped(
+            support, n + min(n // 2, 32), n, n if n <= 128 else 64, (count,) if count > 1 else ()
+        )
         for n, count in shapes
     ]
-    return [*modes(sites[0]), *sites[1:], *stations.widened(support, sites[:2])]
+    for site in (*modes(sites[0]), *sites[1:], *stations.widened(support, sites[:2])):
+        yield replace(site, family="dense")
+    # Nothing is summed here, so that one division or square root is seen alone.
+    yield replace(shaped(support, 2, 2, 2, (128,)), family="diagonal")
+    if support.op == "lstsq":  # the bound grows with the rows, and normal equations hide in it
+        yield replace(shaped(support, 600, 8, 8, (2,)), family="ill", sides="consistent")
 
 
 def _label(recipe: Recipe, *words: str) -> str:
@@ -98,6 +111,21 @@ def _label(recipe: Recipe, *words: str) -> str:
     batch = f"{recipe.items} of " if recipe.items > 1 else ""
     layouts = [f"{form.name} {feature}" for form in recipe.forms for feature in form.layout]
     return ", ".join([batch + shape, *recipe.flags, *layouts, *words])
+
+
+def _is_gross(backend: Backend, recipe: Recipe, bits: Bits) -> bool:
+    """Whether the result is wrong, rather than less precise: no format has so few bits."""
+    if recipe.family == "cancelling":
+        # Rounded sums can stall altogether, but they still carry a lone term, as lost ones do not.
+        case = build(replace(recipe, family=SELECTIONS[0]))
+        reply = call(backend, case)
+        return reply.error is not None or not _relative_error(case, reply.results[0]) < 2**-5
+    return bits.delivered < 5
+
+
+def _relative_error(case: Case, result: Array) -> float:
+    exact = exact_product(case)
+    return float(np.max(np.abs(widen(result) - exact) / np.abs(exact)))
 
 
 def _without_cause(bits: Bits) -> Bits:
@@ -127,8 +155,7 @@ def _carried(recipe: Recipe, subject: str, bits: float, name: str | None) -> str
 
 def _selection_bits(backend: Backend, case: Case, result: Array) -> tuple[Bits, float]:
     """Each entry should be a copy of one input, so that any error is that input's rounding."""
-    recipe, exact, got = case.recipe, exact_product(case), widen(result)
-    error = float(np.max(np.abs(got - exact) / np.abs(exact)))
+    recipe, got, error = case.recipe, widen(result), _relative_error(case, result)
     stored = working_precision(recipe.dtype).bits
     delivered, kept = _bits_of(error, stored), _significant_bits(got)
     if kept < stored and error <= 2.0 ** (1 - kept):
@@ -178,7 +205,8 @@ def _solver_bits(case: Case, results: tuple[Array, ...]) -> Bits:
     plain = max(plain_error(recipe.op, operands, options), 0.5)
     error = typical_error(recipe.op, operands, results, options)
     delivered = _bits_of(error / plain * 2.0**-stored, stored)
-    cause = _carried(recipe, "results", round(delivered), _narrower_step(delivered, stored))
+    step = _narrower_step(delivered, stored) if recipe.family != "ill" else "normal equations"
+    cause = _carried(recipe, "results", round(delivered), step)
     expected = working_precision(recipe.dtype, recipe.precision).bits
     return Bits(_label(recipe), delivered, expected, cause)
 

@@ -87,6 +87,10 @@ def _broadcasts(support: Support, budget: Budget) -> Iterator[Recipe]:
             forms = () if alone else (Form(first, axes=left), Form(last, axes=right))
             recipe = replace(site, batch=batch, forms=forms)
             yield choose.options(recipe) if index else recipe
+    for _, left, right in budget.pick((), () if alone else _BROADCASTS[:4]):
+        forms = (Form(first, axes=left), Form(last, axes=right))
+        yield replace(stations.crowded(support), forms=forms)
+        yield replace(shaped(support, 140, 133, 5, (3,)), forms=forms)
 
 
 def _vectors(support: Support, budget: Budget) -> Iterator[Recipe]:
@@ -96,7 +100,9 @@ def _vectors(support: Support, budget: Budget) -> Iterator[Recipe]:
     choices = [(a,), (b,), (a, b)] if support.op == "matmul" else [(b,)]
     # With all sizes equal, nothing but the rules tells a matrix from a stack of vectors.
     cube = shaped(support, 3, 3, 3, (3,))
-    for site, forms in product([*stations.stations(support, budget), cube], choices):
+    sites = [*stations.stations(support, budget), cube]
+    sites += budget.pick([], [stations.crowded(support), stations.large(support)])
+    for site, forms in product(sites, choices):
         yield replace(site, forms=forms)
     yield replace(cube, forms=(Form("b", axes=""),))
     yield replace(cube, batch=(2, 3), forms=(b,))
@@ -109,6 +115,8 @@ def _addends(support: Support, budget: Budget) -> Iterator[Recipe]:
         sites = budget.pick([cube], [cube, stations.batched(support), stations.blocked(support)])
         for site, axes in product(sites, _ADDENDS):
             yield replace(site, beta="0.3", forms=(Form("c", axes=axes),))
+        for site in budget.pick([], [stations.crowded(support), stations.large(support)]):
+            yield from (replace(site, forms=(Form("c", axes=axes),)) for axes in ("x", "x1"))
         yield replace(cube, k=0, beta="2", forms=(Form("c", axes="x"),))
 
 
@@ -133,7 +141,7 @@ class Extremes(Property):
         family = "integers" if cast.matrix.content == "left" else "random"
         tiny = replace(shaped(support, 2, 2, 2), family=family)
         if budget.level or support.dtype == "float32":
-            yield replace(tiny, k=1, batch=(2**16 + 3,))
+            yield replace(tiny, k=1, batch=(2**16 + 3,), beta="-1")
         for name in _may_be_huge(support.op):
             for size in budget.pick([2**12 + 3], [2**14 + 1, 2**16 + 3]):
                 yield replace(tiny, **{name: size})

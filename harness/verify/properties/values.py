@@ -56,7 +56,7 @@ def _mixed_batches(support: Support, budget: Budget) -> Iterator[Recipe]:
         every_mode = [mode for site in sites for mode in modes(replace(site, family=MIXED))]
         yield from every_mode if n < 64 else [every_mode[-(n % 2)]]
     for site in stations.outposts(support, budget):
-        alone = ("scattered", "zero-diagonal", "extreme", "nearly-triangular", "graded")
+        alone = ("scattered", "extreme", "nearly-triangular")
         yield from (replace(site, family=name) for name in (alone if site.items < 9 else [MIXED]))
 
 
@@ -118,10 +118,12 @@ def _cubes(support: Support, budget: Budget) -> Iterator[Recipe]:
     quick = [1, 2, 8, 15, 16, 17, 32, 33, 64, 65, 129, 257]
     standard = [*range(1, 74), *_around(96, 128), 80, 100, 112, 120, 144, 160, 192, 200, 224]
     standard += [*_around(256), 320, 384, 512, 513, 1025]
+    standard += [] if support.dtype.startswith("complex") else [768]
     deep = [*range(1, 161), *_around(192, 256, 384, 512, 1024, 2048)]
     few_sides = CASTS[support.op].roles[-1].content == "sides"
     for turn, size in enumerate(budget.pick(quick, standard, deep)):
         cube = shaped(support, size, size, 1 + turn % 5 if few_sides else size)
+        cube = replace(cube, alpha="-1.7", beta="0.3") if turn % 3 else cube
         every_mode = list(modes(cube))
         mode = every_mode[turn % len(every_mode)]
         yield replace(mode, batch=(3,) if size <= 64 else (2,) if size <= 256 else ())
@@ -149,7 +151,7 @@ def _batch_sizes(support: Support, budget: Budget) -> Iterator[Recipe]:
     quick = [(1, 3), (33, 4), (1031, 3)]
     counts = [1, 2, *_around(8, 32, 64, 128, 256), 1024]
     standard = [(count, 2 + turn % 7) for turn, count in enumerate(counts)]
-    standard += [(4099, 4), (2051, 8), (1031, 16), (260, 32), (35, 64), (16411, 3)]
+    standard += [(4099, 4), (5003, 8), (1031, 16), (260, 32), (35, 64), (16411, 3)]
     choose = Chooser.fixed()
     for count, n in budget.pick(quick, standard, [*standard, (20011, 8), (4099, 32), (1031, 64)]):
         yield choose.options(shaped(support, n + count % 2, n, min(n, 4), (count,)))

@@ -70,6 +70,13 @@ def test_rounded_partial_sums_are_named(dtype):
     assert causes == {f"partial sums are rounded to {dtype}"}
 
 
+def test_lost_terms_are_not_mistaken_for_lost_precision():
+    def vdot(x, y):
+        return lapack.vdot(x[:16], y[:16])
+
+    assert symptoms("precision", vdot) == {("fail", "wrong-value")}
+
+
 def test_a_short_accumulator_is_not_mistaken_for_short_inputs():
     def mm(a, b):
         half = a.shape[1] // 2
