@@ -37,7 +37,7 @@ def try_every_kernel():
                 assert_right(op, dtype, 3, n, **options)
     for op in SOLVERS:
         assert_right(op, "complex128", 1, 125, cuda.forced("fused"))
-    for op in ("lu_solve", "lstsq", "cholesky"):
+    for op in ("lu_solve", "lstsq", "geqrf", "cholesky"):
         assert_right(op, "float32", 3, 7, cuda.forced("batched"))
 
 

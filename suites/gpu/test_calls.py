@@ -132,7 +132,7 @@ def test_running_out_of_memory_is_reported_as_that(cupy):
 def test_compute_sanitizer_finds_nothing(tool):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("compute-sanitizer is not installed")
-    ours = "regex=^(rows_|team_|panel_|warp_|copy|equilibrate|find_zero|addresses)"
+    ours = "regex=^(rows_|team_|panel_|warp_|copy|equilibrate|find_zero|mend_tau|addresses)"
     command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", "--kernel-name", ours]
     done = subprocess.run(
         [*command, sys.executable, "-m", "suites.gpu.device_calls"], capture_output=True, text=True

@@ -4,7 +4,7 @@ import ctypes
 import struct
 import weakref
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import cupy
@@ -59,7 +59,7 @@ class Handles:
 
     def __init__(self, stream: Any) -> None:
         self.stream = stream
-        self._host = (ctypes.c_double * 5)()
+        self._host = ctypes.create_string_buffer(36)  # alpha, beta and an integer
         # Where cuBLAS reports a wrong argument, which its return status has already raised.
         self.host_info = ctypes.addressof(self._host) + 32
 
@@ -80,10 +80,9 @@ class Handles:
 
     def scalars(self, dtype: str, values: Scalars) -> tuple[int, int]:
         """The host addresses of alpha and beta, valid until the next call."""
-        struct.pack_into(
-            "4d" if is_double(dtype) else "2f8x2f", self._host, 0, *_fit(dtype, values)
-        )
-        return self.host_info - 32, self.host_info - 16
+        self._host.raw = _packed(is_double(dtype), values)
+        alpha = ctypes.addressof(self._host)
+        return alpha, alpha + 16
 
     def _create(self, library: Any) -> int:
         try:
@@ -97,9 +96,12 @@ class Handles:
         return handle
 
 
-def _fit(dtype: str, values: Scalars) -> tuple[float, ...]:
-    """struct refuses a number that overflows float32, where C gives infinity."""
-    return values if is_double(dtype) else tuple(ctypes.c_float(x).value for x in values)
+@lru_cache(maxsize=64)
+def _packed(double: bool, values: Scalars) -> bytes:
+    if double:
+        return struct.pack("4d", *values)
+    # struct refuses a number that overflows float32, where C gives infinity.
+    return struct.pack("2f8x2f", *(ctypes.c_float(x).value for x in values))
 
 
 def handles(context: Context) -> Handles:

@@ -25,6 +25,7 @@ def cholesky(call: Call, a: Stack, factor: Stack) -> None:
         items = each_item(call.context, [work, status.codes], size * ITEMSIZE[dtype])
         for lane, workspace, _, (matrix, code) in items:
             solver("potrf", dtype)(lane.solver, lower, n, matrix, n, workspace, size, code)
+    call.find_failures(work, status, Flag.HERMITIAN)  # zpotrf can miss a bad last pivot
     call.deliver(work, factor, status, Flag.LOWER | Flag.HERMITIAN)
 
 

@@ -2,7 +2,14 @@
 
 from harness.accelerated.cuda.device import Stack, allocate
 from harness.accelerated.cuda.library.bindings import PLAIN, blas, each_item, handles, solver
-from harness.accelerated.cuda.library.staging import Call, Status, distinct, integers, repeated
+from harness.accelerated.cuda.library.staging import (
+    Call,
+    Scaling,
+    Status,
+    distinct,
+    integers,
+    repeated,
+)
 from harness.accelerated.cuda.planning.launch import Flag
 from harness.accelerated.cuda.planning.views import ITEMSIZE, column_major
 
@@ -51,9 +58,13 @@ def _factor(call: Call, a: Stack) -> tuple[Stack, Stack, Status]:
     assert status.codes
     order = integers(a.view.batch, n)
     if call.batched:
+        # The complex routines compare squared magnitudes, which must be kept in range.
+        exponents = call.equilibrate(work) if dtype.startswith("complex") else None
         matrices = call.addresses(work)
         routine = blas("getrf_batched", dtype)
         routine(bound.blas, n, matrices.base, n, order.base, status.codes.base, a.view.items)
+        if exponents:
+            call.copy(work, work, Flag.SCALE_UPPER, scaling=Scaling(up=exponents))
     else:
         size = solver("getrf_buffer_size", dtype)(bound.solver, n, n, work.base, n)
         items = each_item(call.context, [work, order, status.codes], size * ITEMSIZE[dtype])

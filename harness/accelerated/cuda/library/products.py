@@ -1,7 +1,5 @@
 """The products on cuBLAS: gemm, strided batched gemm, and dot."""
 
-from dataclasses import replace
-
 from harness.accelerated.cuda.device import Stack, allocate
 from harness.accelerated.cuda.library.bindings import (
     DATA_TYPE,
@@ -19,6 +17,8 @@ from harness.contract.arguments import INT32_MAX
 from harness.contract.dtypes import HALF_DTYPES
 
 _DEFAULT_ALGORITHM = -1
+_FLAG = {False: PLAIN, True: TRANSPOSE}
+_SINGLE, _DOUBLE = cublas.ComputeType.COMPUTE_32F, cublas.ComputeType.COMPUTE_64F
 
 
 def multiply(call: Call, a: Stack, b: Stack, c: Stack | None, result: Stack) -> None:
@@ -26,7 +26,7 @@ def multiply(call: Call, a: Stack, b: Stack, c: Stack | None, result: Stack) -> 
     if c and a.view.dtype in HALF_DTYPES:
         # cuBLAS rounds the product to 16 bits before it adds beta·c. The contract rounds once.
         product = allocate(row_major("float32", result.view.shape))
-        multiply(replace(call, scalars=(*call.scalars[:2], 0.0, 0.0)), a, b, None, product)
+        multiply(call._replace(scalars=(*call.scalars[:2], 0.0, 0.0)), a, b, None, product)
         call.copy(c, result, Flag.ADDEND, term=product)
         return
     target = result
@@ -71,18 +71,16 @@ def dot(call: Call, x: Stack, y: Stack, result: Stack, *, conjugate: bool) -> No
 
 def _gemm(call: Call, plan: Gemm, a: Stack, b: Stack, target: Stack) -> None:
     dtype, bound = a.view.dtype, handles(call.context)
-    stored = DATA_TYPE[dtype]
-    types = cublas.ComputeType
-    working = types.COMPUTE_64F if is_double(dtype) else types.COMPUTE_32F
+    stored, working = DATA_TYPE[dtype], _DOUBLE if is_double(dtype) else _SINGLE
     alpha, beta = bound.scalars(dtype, call.scalars)
     swapped, m, n, k, items, first, second, result = plan
     if swapped:
         a, b = b, a
 
-    flags = [TRANSPOSE if factor.transposed else PLAIN for factor in (first, second)]
     left, right = (a.base, stored, first.ld), (b.base, stored, second.ld)
     output = target.base, DATA_TYPE[target.view.dtype], result.ld
-    start, end = (bound.blas, *flags, m, n, k, alpha), (working, _DEFAULT_ALGORITHM)
+    start = bound.blas, _FLAG[first.transposed], _FLAG[second.transposed], m, n, k, alpha
+    end = working, _DEFAULT_ALGORITHM
     if items == 1:
         cublas.gemm_ex(*start, *left, *right, beta, *output, *end)
     else:

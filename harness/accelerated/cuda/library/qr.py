@@ -53,7 +53,7 @@ def lstsq(call: Call, a: Stack, b: Stack, x: Stack) -> None:
     else:
         _reflect(call, work, _factor(call, work), sides, adjoint=True)
         substitute(call, _top(work, a.view.columns), solution, upper=True)
-    call.find_zero_on_diagonal(work, status.codes)
+    call.find_failures(work, status)
     call.deliver(solution, x, status, scaling=scaling)
 
 
@@ -61,10 +61,9 @@ def _minimum_norm(call: Call, a: Stack, b: Stack, x: Stack) -> None:
     """With aᴴ = Q·R, x = Q·R⁻ᴴ·b."""
     m = a.view.rows
     work, status = call.factorable(a.transposed, Flag.ADJOINT)
-    assert status.codes
     scaling = Scaling(down=call.equilibrate(work).transposed)
     taus = _factor(call, work)
-    call.find_zero_on_diagonal(work, status.codes)
+    call.find_failures(work, status)
 
     sides = call.context.clear(allocate(column_major(*x.view[:2])))
     call.copy(b, _top(sides, m), scaling=scaling)
@@ -85,6 +84,7 @@ def _factor(call: Call, work: Stack) -> Stack:
         matrices, vectors = call.addresses(work), call.addresses(taus)
         routine = blas("geqrf_batched", dtype)
         routine(bound.blas, m, n, matrices.base, m, vectors.base, bound.host_info, work.view.items)
+        call.mend_tau(work, taus)
     else:
         size = solver("geqrf_buffer_size", dtype)(bound.solver, m, n, work.base, m)
         items = each_item(call.context, [work, taus], size * ITEMSIZE[dtype])

@@ -1,6 +1,5 @@
 """Gets operands into the form that the library routines need, and results back out of it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.accelerated.cuda.device import (
@@ -35,8 +34,7 @@ class Scaling(NamedTuple):
 ALL_WELL, UNSCALED = Status(), Scaling()
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """One call on a library path."""
 
     context: Context
@@ -83,7 +81,11 @@ class Call:
     def factorable(self, source: Stack, flags: Flag = Flag.NONE) -> tuple[Stack, Status]:
         """A column-major copy without NaN, and room for the status codes of its factorization."""
         view = source.view
-        status = Status(integers(view.batch), self.context.clear(integers(view.batch)))
+        both, each = (
+            self.context.clear(integers(view.batch, 2)),
+            row_major("int32", (*view.batch, 1, 1)),
+        )
+        status = Status(both.seen_as(each), both.seen_as(each._replace(offset=view.items)))
         work = allocate(column_major(view.dtype, view.shape))
         return self.copy(source, work, flags | Flag.MARK_NAN, Status(marks=status.marks)), status
 
@@ -108,10 +110,16 @@ class Call:
         self._helper(Kernel("equilibrate", view.dtype), (columns, exponents), Sizes(m=view.rows))
         return exponents.seen_as(row_major("int32", (*view.batch, 1, view.columns)))
 
-    def find_zero_on_diagonal(self, work: Stack, codes: Stack) -> None:
-        self._helper(
-            Kernel("find_zero", work.view.dtype), (work, codes), Sizes(n=work.view.columns)
-        )
+    def find_failures(
+        self, work: Stack, status: Status, flags: Flag = Flag.NONE, pivots: Stack | None = None
+    ) -> None:
+        """Read a factor's diagonal for the failures that its routine does not report."""
+        sizes = Sizes(n=work.view.columns, flags=flags)
+        self._helper(Kernel("find_zero", work.view.dtype), (work, status.codes, pivots), sizes)
+
+    def mend_tau(self, work: Stack, taus: Stack) -> None:
+        sizes = Sizes(work.view.rows, work.view.columns, taus.view.rows)
+        self._helper(Kernel("mend_tau", work.view.dtype), (work, taus), sizes)
 
     def checked_pivots(self, given: Stack, flags: Flag = Flag.NONE) -> tuple[Stack, Status]:
         """A packed copy of the caller's pivots that is safe to use, and which were not valid."""

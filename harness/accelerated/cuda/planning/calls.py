@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from harness.accelerated.cuda.planning import dispatch, fused
 from harness.accelerated.cuda.planning.launch import Flag, Launch, Limits
+from harness.accelerated.cuda.planning.teams import MAX_CHUNK
 from harness.accelerated.cuda.planning.views import (
     View,
     as_stack,
@@ -26,7 +27,7 @@ class Plan(NamedTuple):
     problem: Problem
     results: tuple[tuple[Shape, DType], ...]
     views: tuple[View, ...]  # of the operands that are read, then of the results
-    path: str  # fused, batched, looped, or empty if there is no arithmetic to do
+    path: str  # fused, split, batched, looped, or empty if there is no arithmetic to do
     launch: Launch | None  # for the fused path
     skipped: int  # leading operands that are not read: c, when beta is 0
     can_fail: bool
@@ -98,6 +99,11 @@ def _product_path(
     return "batched", None
 
 
+def _pays_to_split(op: str, launch: Launch, result: View) -> bool:
+    """Blocks that shared the columns in one launch would each factor the matrix again."""
+    return op in ("solve", "inv") and launch.workspace_bytes > 0 and result.columns > MAX_CHUNK
+
+
 def _solver_path(
     problem: Problem, views: tuple[View, ...], options: Flag, forced: str | None, limits: Limits
 ) -> tuple[str, Launch | None]:
@@ -106,6 +112,8 @@ def _solver_path(
     for path in dispatch.paths(op, a, needs_own_kernel, forced):
         if path == "fused":
             launch = fused.plan_solver(op, views, options, limits)
+            if launch and not forced and _pays_to_split(op, launch, views[-1]):
+                return "split", None
             if launch:
                 return path, launch
         elif not (forced and path == "looped" and a.items > MOST_FORCED_LOOPS):

@@ -55,7 +55,7 @@ def paths(op: str, a: View, needs_own_kernel: bool, forced: str | None) -> list[
     if forced:
         return ["fused"] if forced == "fused" else library
 
-    pays = order <= max(rule.always_fused, rule.order_per_item * a.items)
+    pays = order <= rule.always_fused or longer <= rule.order_per_item * a.items
     balanced = longer <= max(LONGEST_FUSED_SIDE, order)
     return ["fused", *library] if (pays and balanced) or needs_own_kernel else library
 

@@ -16,12 +16,13 @@ from harness.contract.dtypes import DTYPES, LAPACK_DTYPES
 
 _COPY_THREADS, _COPY_SLOTS_LOG2 = 256, 10
 _HELPER_THREADS = 128
-_ITEMS_PER_BLOCK = {"equilibrate": 4, "find_zero": 4, "copy_pivots": 4, "addresses": 128}
+_HELPER_WARPS = _HELPER_THREADS // 32
 
 
 def instances() -> Iterator[Kernel]:
+    typed = "equilibrate", "find_zero", "mend_tau"
     yield from (Kernel("copy", dtype) for dtype in DTYPES)
-    yield from (Kernel(name, t) for name in ("equilibrate", "find_zero") for t in LAPACK_DTYPES)
+    yield from (Kernel(name, t) for name in typed for t in LAPACK_DTYPES)
     yield from (Kernel("copy_pivots"), Kernel("addresses"))
 
 
@@ -43,5 +44,5 @@ def plan_copy(views: tuple[View | None, ...], target: View, flags: Flag) -> Laun
 def plan_helper(kernel: Kernel, views: tuple[View | None, ...], sizes: Sizes) -> Launch:
     """For a kernel that gives each item a warp or a thread."""
     items = next(view.items for view in views if view)
-    blocks = ceil_div(items, _ITEMS_PER_BLOCK[kernel.name])
+    blocks = ceil_div(items, _HELPER_THREADS if kernel.name == "addresses" else _HELPER_WARPS)
     return plan_launch(kernel, views, sizes, (blocks, 1), _HELPER_THREADS)
