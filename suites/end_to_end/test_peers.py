@@ -71,7 +71,7 @@ def test_the_search_finds_that_pytorch_sums_addbmm_in_bfloat16():
     backend, precision = peer("torch:cpu"), PROPERTIES["precision"]
     catch = first_failure(backend, "addbmm", "bfloat16", "quick")
     if catch is None:
-        while_faulty("torch-addbmm-sums.py")
+        while_faulty("torch-cpu-addbmm-sums.py")
     assert catch.recipe.items > 1
     probes = precision.covering(backend.support("addbmm", "bfloat16"), "quick")
     causes = {precision.check(backend, precision.build(recipe)).cause for recipe in probes}
@@ -91,5 +91,5 @@ def test_the_search_finds_that_pytorchs_ldl_solve_does_not_broadcast():
     with Worker() as worker:  # it reads and writes out of bounds
         found = next(filter(fails, recipes), None)
     if found is None:
-        while_faulty("torch-ldl-solve-broadcast.py")
+        while_faulty("torch-cpu-ldl-solve-broadcast.py")
     assert "broadcast" in found.traits

@@ -7,10 +7,14 @@ import torch
 from harness.backends.backend import Reply
 from harness.backends.peers.conventions import decline_if, matrices_only, unambiguous, with_rank
 
+_REFUSALS = {  # PyTorch's own words, which depend on the build and cannot be foreseen
+    "unsupported operation: some elements of the input": "it refuses an overlapping `out`",
+    "hermitian=True flag are not supported": "it has no complex Hermitian LDL on CUDA",
+}
+
 
 def excuse(op: str, reply: Reply) -> str | None:
-    refused = str(reply.error).startswith("unsupported operation: some elements of the input")
-    return "PyTorch refuses an `out` that overlaps an input" if refused else None
+    return next((why for words, why in _REFUSALS.items() if words in str(reply.error)), None)
 
 
 def mm(a: Any, b: Any, *, out: Any = None) -> Any:

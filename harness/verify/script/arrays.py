@@ -14,7 +14,7 @@ from harness.contract.dtypes import DTYPES, Array
 from harness.verify.script.dialects import DIALECTS
 from harness.verify.script.draft import Draft, indented
 
-_MOST_INLINE = 64  # values of one array; more go into a file beside the script
+_MOST_INLINE = 100  # values of one array; more go into a file beside the script
 _LONGEST_LITERAL = 50  # characters, before it is set out row by row
 
 _BUFFER = '''\

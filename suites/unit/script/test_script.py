@@ -23,6 +23,7 @@ from harness.verify.script import write_script
 WRONG = Outcome("fail", "wrong-value", "wrong")
 MM = Recipe("mm", "float32", 3, 2, 4)
 SOLVE = Recipe("solve", "float32", n=3, k=2, batch=(3,))
+NEGATIVE = replace(MM, forms=(Form("a", ("negative", "offset")),), out=("padded",))
 TARGET = BackendSpec("mine", "under_test")
 
 
@@ -187,7 +188,9 @@ def test_a_file_is_imported_whatever_its_name(tmp_path, run, name):
             Recipe("lu_solve", "complex64", n=3, forms=(Form("b", ("conjugated",), vector=True),)),
             "torch.linalg.lu_solve(",
         ),
-        ("jax", replace(MM, dtype="bfloat16"), "jnp.matmul("),
+        pytest.param("cupy", NEGATIVE, "cupy.matmul(", marks=pytest.mark.gpu),
+        pytest.param("torch:cuda", replace(MM, out=("padded",)), "cuda", marks=pytest.mark.gpu),
+        ("jax", replace(MM, dtype="bfloat16", k=1), "jnp.matmul("),
         ("jax", Recipe("cholesky", "float32", n=3, flags=("upper",)), "jax.scipy.linalg.cholesky("),
     ],
 )
