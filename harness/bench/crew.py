@@ -1,5 +1,6 @@
 """The processes of a benchmark run, and the means to leave one of them alone on the machine."""
 
+import itertools
 import math
 import os
 import signal
@@ -7,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from queue import SimpleQueue
+from queue import PriorityQueue, SimpleQueue
 from typing import Self, TypeVar
 
 from harness.verify.worker import Worker
@@ -28,6 +29,8 @@ class Crew:
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         for assistant in self._assistants:
             self._idle.put(assistant)
+        self._waiting: PriorityQueue[tuple[bool, int, Callable[[Worker], None]]] = PriorityQueue()
+        self._tickets = itertools.count()
         self._chores = ThreadPoolExecutor(jobs)
         self._steps = ThreadPoolExecutor(_MOST_AT_ONCE)
         self._memory = self._free_memory = memory
@@ -40,7 +43,7 @@ class Crew:
         for worker in self._workers():
             worker.cancel()
         for pool in (self._chores, self._steps):
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown()  # what is left to do fails at once, which frees whoever waits for it
         for worker in self._workers():
             worker.stop()
 
@@ -51,18 +54,28 @@ class Crew:
     def together(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(self._steps.map(function, items))
 
-    def delegate(self, function: Callable[..., R], *args: object, memory: int) -> Future[R]:
+    def delegate(
+        self, function: Callable[..., R], *args: object, memory: int, urgent: bool = False
+    ) -> Future[R]:
         """Have an assistant call `function`, once `memory` bytes are free for it."""
+        future: Future[R] = Future()
 
-        def chore() -> R:
-            with self._reserved(min(memory, self._memory)):
-                assistant = self._idle.get()
-                try:
-                    return assistant.call(function, *args, timeout=math.inf)
-                finally:
-                    self._idle.put(assistant)
+        def chore(assistant: Worker) -> None:
+            try:
+                with self._reserved(min(memory, self._memory)):
+                    future.set_result(assistant.call(function, *args, timeout=math.inf))
+            except BaseException as error:
+                future.set_exception(error)
 
-        return self._chores.submit(chore)
+        self._waiting.put((not urgent, next(self._tickets), chore))
+        self._chores.submit(self._do_next_chore)
+        return future
+
+    def _do_next_chore(self) -> None:
+        assistant = self._idle.get()
+        *_, chore = self._waiting.get()
+        chore(assistant)
+        self._idle.put(assistant)
 
     @contextmanager
     def alone(self, station: Worker) -> Iterator[None]:

@@ -46,6 +46,7 @@ def with_sizes(grid: Grid, sizes: Sequence[Size]) -> Grid:
 
 
 _REAL = ("float32", "float64")
+_LDL = ("ldl_factor", "ldl_solve")
 _STACKS = ((16384, 8), (8192, 16), (4096, 32), (1024, 64), (256, 128), (32, 512), (1, 4096))
 _ODD_STACKS = ((16384, 3), (8192, 12), (2048, 24), (512, 48), (128, 100))
 _COMPLEX_STACKS = ((16384, 8), (2048, 32), (64, 128), (4, 512))
@@ -64,14 +65,24 @@ def _against_peers(op: str, dtype: str) -> Iterator[Workload]:
     else:
         sizes = [Size(*stack) for stack in (() if is_complex else _STACKS)]
         # PyTorch loops over the batch in these, and would take seconds for each further shape.
-        thinning = 32 if op in ("ldl_factor", "ldl_solve") else 1
+        thinning = 32 if op in _LDL else 1
         further = _COMPLEX_STACKS if is_complex else _ODD_STACKS
         sizes += [Size(max(2, batch // thinning), n) for batch, n in further]
     # Their least squares goes through the SVD, which is another and far slower algorithm.
     without = frozenset({"cupy", "jax"} if op == "lstsq" else ())
-    yield from (replace(Workload.of(op, dtype, size), without=without) for size in sizes)
+    for size in sizes:
+        yield replace(Workload.of(op, dtype, size), without=without, stage=_stage(op, dtype, size))
     if (op, dtype) in product(("cholesky", "solve", "inv"), ["float32"]):
         yield replace(Workload.of(op, dtype, _GIBIBYTE_OF_8X8), without=frozenset(PEERS))
+
+
+def _stage(op: str, dtype: str, size: Size) -> int:
+    """The main cases go first. The largest are judged while PyTorch is busy with its slow LDL."""
+    if DTYPES[dtype].kind == "c" or size.n in (n for _, n in _ODD_STACKS):
+        return 3
+    if op in _LDL and size.batch > 1:
+        return 2
+    return 1 if size.n > 128 else 0
 
 
 GRIDS = {

@@ -8,9 +8,10 @@ operands of later blocks and judge earlier results.
 import shutil
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from itertools import chain, groupby
 from pathlib import Path
 from time import monotonic
 from typing import TypeVar
@@ -61,7 +62,7 @@ class Schedule:
     def begin(self, trials: Sequence[Trial]) -> None:
         """Set the assistants to work, and start the libraries up meanwhile."""
         # Large cases first, since their results take longest to judge.
-        self._trials = sorted(trials, key=lambda trial: -trial.workload.flops)
+        self._trials = sorted(trials, key=lambda one: (one.workload.stage, -one.workload.flops))
         for number, trial in enumerate(self._trials):
             trial.folder = self.scratch / str(number)
         self._unbuilt.extend(self._trials)
@@ -70,7 +71,10 @@ class Schedule:
 
     def finish(self) -> None:
         length = max(_FEWEST_IN_A_BLOCK, _TURNS_IN_A_BLOCK // self.effort.rounds)
-        for block in _batches(self._trials, _scratch_bytes, self.room // 2, length):
+        stages = groupby(self._trials, lambda trial: trial.workload.stage)
+        for block in chain.from_iterable(
+            _batches(stage, _scratch_bytes, self.room // 2, length) for _, stage in stages
+        ):
             self._make_room_for(block)
             self.crew.together(self._compile_ahead, self._by_station(block).values())
             for tick in range(len(block)):
@@ -79,7 +83,7 @@ class Schedule:
                     self._take(group)
                 self._settle()
         while self._open:
-            self._settle_oldest()
+            self._await_verdict()
 
     def _turns(self, block: Sequence[Trial], tick: int) -> list[_Turn]:
         turns = []
@@ -186,7 +190,7 @@ class Schedule:
     def _make_room_for(self, block: Sequence[Trial]) -> None:
         while block[-1] in self._unbuilt:
             if self._open and self._open[0] not in block:
-                self._settle_oldest()
+                self._await_verdict()
             else:
                 self._build_next()
 
@@ -199,12 +203,13 @@ class Schedule:
         trial = self._unbuilt.popleft()
         arguments = trial.workload, self.seed, trial.folder
         trial.operands = self.crew.delegate(
-            chores.build_operands, *arguments, memory=trial.workload.memory
+            chores.build_operands, *arguments, memory=trial.workload.memory, urgent=True
         )
         self._open.append(trial)
 
-    def _settle_oldest(self) -> None:
-        wait(self._open[0].verdicts.values())
+    def _await_verdict(self) -> None:
+        verdicts = (verdict for trial in self._open for verdict in trial.verdicts.values())
+        wait([one for one in verdicts if not one.done()], return_when=FIRST_COMPLETED)
         self._settle()
 
     def _settle(self) -> None:

@@ -59,6 +59,7 @@ class Workload:
     n: int
     k: int
     without: frozenset[str] = frozenset()  # backends that sit this one out
+    stage: int = 0  # lower stages are timed first
 
     @classmethod
     def of(cls, op: str, dtype: str, size: Size) -> "Workload":
@@ -125,7 +126,7 @@ class Workload:
         n = up(self.n)
         m, k = _usual_dimensions(self.op, n)
         sized = Workload.of(self.op, self.dtype, Size(self.batch, n, up(m), up(k)))
-        return replace(sized, without=self.without)
+        return replace(sized, without=self.without, stage=self.stage)
 
     def objection(self, support: Support) -> str | None:
         """Which of a backend's declared limits this is outside, if any."""
