@@ -1,4 +1,4 @@
-// Rescales each tau so that its reflector is unitary: |tau|^2 |v|^2 = 2 Re tau.
+// Makes each real reflector orthogonal: tau = 2 / |v|^2.
 // geqrfBatched breaks that where a rank-deficient matrix leaves it columns whose squares underflow.
 // Arrays: m x n packed factors, k values of tau. One warp to an item.
 #include "arguments.cuh"
@@ -13,7 +13,6 @@ KERNEL(mend_tau, 128) {
     double squares = 0;
     for (long long i = k + 1 + lane; i < args.m; i += 32) squares += squared(qr(i, k));
     const R length = 1 + sum(R(squares), 32);
-    if (lane == 0 && !is_zero(taus(k)))
-      taus(k) = taus(k) * (2 * real(taus(k)) / (squared(taus(k)) * length));
+    if (lane == 0 && taus(k) != 0) taus(k) = 2 / length;
   }
 }

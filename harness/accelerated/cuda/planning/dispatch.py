@@ -46,8 +46,9 @@ def paths(op: str, a: View, needs_own_kernel: bool, forced: str | None) -> list[
     """The paths to try, best first. A fused kernel is skipped if the device cannot hold it."""
     rule = TABLE[op]
     order, longer = sorted((a.rows, a.columns))
-    has_batched = rule.batched_up_to > 0 and not (op == "lstsq" and a.rows < a.columns)
-    library = [] if needs_own_kernel else ["batched", "looped"][not has_batched :]
+    library = ["batched", "looped"] if _has_batched_routine(op, a) else ["looped"]
+    if needs_own_kernel:
+        library = []
     if forced in ("batched", "looped"):
         return [path for path in library if path == forced]
     if order > rule.batched_up_to or a.items < CROWD:
@@ -58,6 +59,14 @@ def paths(op: str, a: View, needs_own_kernel: bool, forced: str | None) -> list[
     pays = order <= rule.always_fused or longer <= rule.order_per_item * a.items
     balanced = longer <= max(LONGEST_FUSED_SIDE, order)
     return ["fused", *library] if (pays and balanced) or needs_own_kernel else library
+
+
+def _has_batched_routine(op: str, a: View) -> bool:
+    if op == "lstsq":
+        return a.rows >= a.columns
+    if op == "geqrf":  # the complex routines return NaN for some rank-deficient matrices
+        return not a.dtype.startswith("complex")
+    return TABLE[op].batched_up_to > 0
 
 
 def thresholds(op: str, dtype: str) -> tuple[tuple[int, int], ...]:

@@ -20,9 +20,10 @@ _HELPER_WARPS = _HELPER_THREADS // 32
 
 
 def instances() -> Iterator[Kernel]:
-    typed = "equilibrate", "find_zero", "mend_tau"
+    typed = "equilibrate", "find_zero"
     yield from (Kernel("copy", dtype) for dtype in DTYPES)
     yield from (Kernel(name, t) for name in typed for t in LAPACK_DTYPES)
+    yield from (Kernel("mend_tau", "float32"), Kernel("mend_tau", "float64"))
     yield from (Kernel("copy_pivots"), Kernel("addresses"))
 
 
