@@ -51,10 +51,21 @@ def _estimates(piece: Piece) -> Iterator[float]:
         plain = typical_error(call.op, operands, results, call.options)
         yield plain if math.isfinite(plain) else 0
     # The inverse of an ill-conditioned block could explain anything, so half the bits is the most.
-    yield min(float(piece.assess().explained()[0]), call.model.u**-0.5 / 4)
+    most = call.model.u**-0.5 / 4
+    yield min(float(piece.assess().explained()[0]), most)
     yield expected(piece) + _repeats(part_read(call.op, piece.operands, call.options)[0][0]) / 4
     if call.op == "lstsq":
         yield from _by_svd(piece)
+    elif call.op == "solve_triangular":
+        yield min(_by_inverse(piece), most)
+
+
+def _by_inverse(piece: Piece) -> float:
+    """The error of multiplying by the inverse, as GPU libraries do with diagonal blocks."""
+    (a, b), call = piece.typed_operands(), piece.call
+    (inverse,) = plain_results(call.op, (a, np.eye(a.shape[-1], dtype=a.dtype)), call.options)
+    error = typical_error(call.op, (a, b), (inverse @ b,), call.options)
+    return error if math.isfinite(error) else 0
 
 
 def _by_svd(piece: Piece) -> Iterator[float]:

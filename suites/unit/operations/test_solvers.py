@@ -10,7 +10,13 @@ from harness.operations.arithmetic import shortened
 from harness.operations.measure import measure
 from harness.operations.typical import plain_error, plain_results, typical_error
 from harness.reference.wide import double
-from suites.unit.operations.algorithms import UNUSUAL, by_svd, sequential_qr, unblocked_lu
+from suites.unit.operations.algorithms import (
+    UNUSUAL,
+    by_svd,
+    inverted_blocks,
+    sequential_qr,
+    unblocked_lu,
+)
 from suites.unit.operations.matrices import FAMILIES, SOLVERS, as_tuple, normal, solver_operands
 
 LAPACK = [(op, lambda *x, op=op: plain_results(op, x, {})) for op in SOLVERS]
@@ -166,6 +172,12 @@ def test_the_shortcuts_for_large_matrices(rng, op, n):
     assert measure(op, operands, (result,), {}).ok
     result.flat[-1] += 1e-5
     assert not measure(op, operands, (result,), {}).ok
+
+
+def test_large_inverted_blocks_on_graded_rows(rng):
+    for _ in range(12):
+        a, b = solver_operands("solve_triangular", "rows", rng, "float64", 1, 140, consistent=True)
+        harness.assert_correct("solve_triangular", (a, b), inverted_blocks(a, b, size=128))
 
 
 def test_an_ill_conditioned_triangle_does_not_excuse_everything(rng):
