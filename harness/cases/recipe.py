@@ -8,6 +8,7 @@ from harness.cases.layouts import FAR
 from harness.cases.roles import CASTS, Cast, Role
 from harness.contract.dtypes import Shape
 
+_SEEN_IN_SHAPES = ("batched", "broadcast", "empty", "wide")
 _FAR_WORK = 2**35  # copying gigabytes, after waiting for other workers to do the same
 
 
@@ -74,6 +75,11 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         return max(self.sizes.values())
 
     @property
+    def is_wide(self) -> bool:
+        """Whether there are fewer equations than unknowns, which takes another algorithm."""
+        return self.cast.matrix.core == "mn" and self.m < self.n
+
+    @property
     def items(self) -> int:
         return prod(self.batch)
 
@@ -134,6 +140,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
             words.add("empty")
         if self.items > 1:
             words.add("batched")
+        if self.is_wide:
+            words.add("wide")
         return tuple(sorted(words))
 
     def _operand_traits(self) -> list[str]:
@@ -159,7 +167,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
 
     def __str__(self) -> str:
         shapes = ", ".join(f"{role.name} {self.shape(role)}" for role in self.cast.roles)
-        words = [word for word in self.traits if word not in ("batched", "broadcast", "empty")]
+        words = [word for word in self.traits if word not in _SEEN_IN_SHAPES]
         if self.defect:
             words.append(f"place:{self.defect.place}")
             words += [f"items:{self.defect.items}"] if self.items > 1 else []

@@ -17,10 +17,19 @@ def smaller(recipe: Recipe, support: Support) -> Iterator[Recipe]:
     seen, complexity = {recipe}, _complexity(recipe)
     for candidate in _candidates(recipe, support.multiple_of):
         fitted = fit(candidate, support)
-        keeps_point = (fitted.defect is None) == (recipe.defect is None)
-        if fitted not in seen and keeps_point and _complexity(fitted) < complexity:
+        if (
+            fitted not in seen
+            and _same_problem(recipe, fitted)
+            and _complexity(fitted) < complexity
+        ):
             seen.add(fitted)
             yield fitted
+
+
+def _same_problem(recipe: Recipe, neighbour: Recipe) -> bool:
+    """Shrinking must not slide from one fault into another."""
+    keeps_defect = (neighbour.defect is None) == (recipe.defect is None)
+    return keeps_defect and (recipe.is_wide or not neighbour.is_wide)
 
 
 def _complexity(recipe: Recipe) -> tuple[int, ...]:

@@ -1,10 +1,14 @@
 """The likely cause of a wrong result, from what a case still needs once it has been shrunk."""
 
+import math
 from dataclasses import replace
 
+from harness.cases.precision import working_precision
 from harness.cases.recipe import Recipe
+from harness.contract.dtypes import HALF_DTYPES
 from harness.verify.properties.outcome import Outcome
 
+_ROUNDING = "intermediate values are rounded too often or too coarsely"
 _NEAR_MISS = 16  # error / limit; a wrong index or a lost term gives far more
 
 # The first trait that matches, by prefix, decides: rarer traits come first.
@@ -34,6 +38,7 @@ _BY_TRAIT = {
     "family:extreme": "the algorithm is unstable on ill-conditioned matrices",
     "family:graded": "small entries are swamped by large ones",
     "family:nearly-triangular": "a reflector's sign is chosen so that it cancels",
+    "family:constant": "rounding errors pile up, or what is left after cancellation underflows",
 }
 
 
@@ -41,16 +46,25 @@ def explained(recipe: Recipe, outcome: Outcome) -> Outcome:
     """The outcome of a shrunk case, with a likely cause if its check could not name one."""
     if outcome.cause or outcome.kind not in ("wrong-value", "wrong-shape", "raised"):
         return outcome
-    if outcome.ratio is not None and outcome.ratio < _NEAR_MISS and not recipe.scale:
-        return replace(outcome, cause="intermediate values are rounded too often or too coarsely")
-    return replace(outcome, cause=_likely_cause(recipe))
+    return replace(outcome, cause=_likely_cause(recipe, outcome.ratio or math.inf))
 
 
-def _likely_cause(recipe: Recipe) -> str:
+def _likely_cause(recipe: Recipe, ratio: float) -> str:
+    if ratio < _NEAR_MISS and not recipe.scale:
+        return _ROUNDING
     traits = recipe.traits
     for prefix, cause in _BY_TRAIT.items():
         if any(trait.startswith(prefix) for trait in traits):
             return cause
+    if ratio < _ratio_of_a_short_format(recipe):
+        return _ROUNDING
     if recipe.size > 8:
         return "a tile's remainder, or a code path for larger sizes, is wrong"
     return "items of the batch are skipped or mixed up" if recipe.items > 1 else ""
+
+
+def _ratio_of_a_short_format(recipe: Recipe) -> float:
+    """About the most by which rounding to 16 bits passes a limit of 2·(size + 2)·u."""
+    if recipe.dtype in HALF_DTYPES:
+        return 128  # a result that is wrong altogether starts at 1/u, which is 256 in bfloat16
+    return float(2 ** (working_precision(recipe.dtype).bits - 9) / (recipe.size + 2))

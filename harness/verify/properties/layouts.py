@@ -119,7 +119,9 @@ class Out(Property):
             yield replace(batched, out=("padded",), **{name: 1})
         yield replace(batched, out=(), batch=(0,), beta="0")
         yield replace(batched, out=("padded-batch",), batch=(2, 3), forms=(Form("b", axes="x"),))
-        yield replace(batched, out=("stepped",), forms=(Form("b", vector=True),))
+        gaps = [("padded",), ("stepped",)]
+        for site, name, layout in product((batched, replace(batched, k=1)), "ab", gaps):
+            yield replace(site, out=layout, forms=(Form(name, vector=True),))
         yield from (replace(mode, out=(), unread="junk") for mode in modes(batched))
         if batched.cast.role("c"):
             yield from _with_addend([batched, *larger], budget)

@@ -91,6 +91,11 @@ def test_shrinking_finds_a_threshold_and_the_one_trait_that_matters():
     assert str(end) == "solve complex64: a (38, 38), b (38, 1); layout:a=offset"
 
 
+def test_a_tall_problem_does_not_shrink_into_a_wide_one():
+    start = Recipe("lstsq", "complex64", 9, 7, 3)
+    assert shrunk(start, support_for("lstsq"), lambda recipe: recipe.n > 2).m == 3
+
+
 def test_shrinking_keeps_the_defect():
     support = support_for("lstsq")
     start = Recipe("lstsq", "complex64", 9, 7, 3, (5,), defect=Defect("singular", "a"))
