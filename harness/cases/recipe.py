@@ -8,7 +8,13 @@ from harness.cases.layouts import FAR
 from harness.cases.roles import CASTS, Cast, Role
 from harness.contract.dtypes import Shape
 
-_SEEN_IN_SHAPES = ("batched", "broadcast", "empty", "wide")
+_SHOWN_OTHERWISE = ("batched", "broadcast", "empty", "wide", "scaled:")
+# Scales towards one end of the range expose the same faults, so they count as one trait.
+_ENDS = {
+    **dict.fromkeys(("small", "tiny-first", "tiny-second"), ("tiny",)),
+    **dict.fromkeys(("large", "huge-first", "huge-second"), ("huge",)),
+    "uneven": ("tiny", "huge", "uneven"),
+}
 _FAR_WORK = 2**35  # copying gigabytes, after waiting for other workers to do the same
 
 
@@ -156,18 +162,20 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         chosen = {
             "family:": None if self.family == "random" else self.family,
             "sides:": None if self.sides == "random" else self.sides,
-            "scaled:": self.scale,
             "unread:": self.unread,
             "mistake:": self.mistake,
             "alpha=": None if self.alpha == "1" else self.alpha,
             "beta=": None if self.beta == "1" else self.beta,
         }
         words = [label + value for label, value in chosen.items() if value is not None]
+        if self.scale:
+            words += [f"scaled:{end}" for end in _ENDS.get(self.scale, [self.scale])]
         return words + ([f"{self.defect.kind}:{self.defect.operand}"] if self.defect else [])
 
     def __str__(self) -> str:
         shapes = ", ".join(f"{role.name} {self.shape(role)}" for role in self.cast.roles)
-        words = [word for word in self.traits if word not in _SEEN_IN_SHAPES]
+        words = [word for word in self.traits if not word.startswith(_SHOWN_OTHERWISE)]
+        words += [f"scaled:{self.scale}"] if self.scale else []
         if self.defect:
             words.append(f"place:{self.defect.place}")
             words += [f"items:{self.defect.items}"] if self.items > 1 else []

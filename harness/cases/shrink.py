@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from harness.cases.families import MIXED, families
 from harness.cases.limits import fit
 from harness.cases.recipe import Form, Recipe
+from harness.cases.scales import UNEVEN
 from harness.cases.support import Support
 
 
@@ -50,6 +51,8 @@ def _candidates(recipe: Recipe, step: int) -> Iterator[Recipe]:
     yield replace(recipe, **{name: min(size, 2 * step) for name, size in recipe.sizes.items()})
     yield from _fewer_items(recipe)
     yield from _smaller_sizes(recipe, step)
+    if recipe.scale == UNEVEN:
+        yield from (replace(recipe, scale=scale) for scale in ("tiny", "huge"))
     if recipe.family == MIXED:
         yield from (replace(recipe, family=family) for family in families(recipe.op))
 
