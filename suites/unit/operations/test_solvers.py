@@ -89,7 +89,7 @@ def test_a_declared_precision_is_the_standard(rng, op):
 
 @pytest.mark.parametrize("op", SOLVERS)
 def test_typical_error_sees_one_bit(rng, op):
-    operands = solver_operands(op, "well", rng, "float64", 20, 12)
+    operands = solver_operands(op, "dominant", rng, "float64", 200, 8)
     coarse, fine = (
         typical_error(op, operands, plain_results(op, cut(operands, bits), {}), {})
         for bits in (44, 45)
