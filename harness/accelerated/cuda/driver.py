@@ -14,7 +14,7 @@ from harness.accelerated.cuda.device import (
     current_context,
     limits,
 )
-from harness.accelerated.cuda.library import routines
+from harness.accelerated.cuda.library import products, routines
 from harness.accelerated.cuda.library.staging import Call
 from harness.accelerated.cuda.planning.calls import Description, Plan, plan_call
 from harness.accelerated.cuda.planning.launch import Flag
@@ -85,6 +85,8 @@ def _execute(
     report = context.expect_report(problem.items) if checked else NO_REPORT
     if plan.launch:
         context.launch(plan.launch, bases, scalars, report)
+    elif plan.gemm:
+        products.gemm(context, plan.gemm, bases, scalars)
     else:
         call = Call(context, plan.path == "batched", flags, scalars, report)
         routines.run(call, plan, [Stack(*pair) for pair in zip(plan.views, bases, strict=True)])

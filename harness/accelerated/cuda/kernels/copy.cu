@@ -7,92 +7,101 @@
 //   4 exponents to add, 5 exponents to subtract: with SCALE_UPPER, not below the diagonal
 //   6 a term to add, after the source is multiplied by beta with ADDEND; float32 for 16-bit types
 //
-// A block moves 1,024 entries: a tile of one matrix, or several small ones. They pass through
-// shared memory, so that both sides are accessed in their own order.
+// A block moves 2,048 entries: a tile of one matrix, or several small matrices. A thread's entries
+// belong to one item. They pass through shared memory, so that both sides go in their own order.
 #include "arguments.cuh"
 
-constexpr int THREADS = 256, SLOTS_LOG2 = 10, SLOTS = 1 << SLOTS_LOG2;
+constexpr int THREADS_LOG2 = 8, EACH_LOG2 = 3;
+constexpr int THREADS = 1 << THREADS_LOG2, EACH = 1 << EACH_LOG2, SLOTS = THREADS * EACH;
 
-struct Entry {
-  long long item, i, j;
-  int slot;
-  bool exists;
-};
+// The tile that a thread works on. Its sizes are given as logarithms, and one is at least EACH_LOG2.
+struct Place {
+  int team, local;  // the logarithm of the threads to a tile, and this tile's number in the block
+  long long item, top, left;
+  int rows, columns;  // that exist
+  int diagonal;       // entry (i, j) of the tile is on the matrix's diagonal where i - j equals this
 
-// The part of the work that one block does. Tile sizes are given as logarithms.
-struct Patch {
-  const Args& args;
-  long long item, i, j;
-
-  INLINE explicit Patch(const Args& args) : args(args) {
+  INLINE explicit Place(const Args& args)
+      : team(args.tile_rows + args.tile_columns - EACH_LOG2), local(threadIdx.x >> team) {
     const unsigned across = (args.n - 1 >> args.tile_columns) + 1;
     const unsigned down = (args.m - 1 >> args.tile_rows) + 1;
-    j = (long long)(blockIdx.x % across) << args.tile_columns;
-    i = (long long)(blockIdx.x / across % down) << args.tile_rows;
-    item = (long long)(blockIdx.x / across / down) << SLOTS_LOG2 - args.tile_rows - args.tile_columns;
-  }
-
-  INLINE Entry entry(int number, bool down) const {
-    const int rows = args.tile_rows, columns = args.tile_columns, local = number >> rows + columns;
-    const int di = (down ? number : number >> columns) & (1 << rows) - 1;
-    const int dj = (down ? number >> rows : number) & (1 << columns) - 1;
-    const int slot = ((local << rows) + di << columns) + dj;
-    const bool exists = item + local < args.items && i + di < args.m && j + dj < args.n;
-    return {item + local, i + di, j + dj, slot + slot / 32, exists};
+    left = (long long)(blockIdx.x % across) << args.tile_columns;
+    top = (long long)(blockIdx.x / across % down) << args.tile_rows;
+    item = ((long long)(blockIdx.x / across / down) << THREADS_LOG2 - team) + local;
+    rows = item < args.items ? min(args.m - top, 0LL + SLOTS) : 0;
+    columns = min(args.n - left, 0LL + SLOTS);
+    diagonal = max(min(left - top, 0LL + SLOTS), 0LL - SLOTS);
+    item = min(item, args.items - 1);
   }
 };
 
-INLINE int optional(const Args& args, int array, const Entry& e) {
-  return args.data[array] ? matrix<int>(args, array, e.item)(e.i, e.j) : 0;
-}
+// body(p, entry, slot in shared memory, how far below the diagonal, i, j) for those of this thread's
+// entries that exist. They are evenly spaced, and neighbouring threads follow the matrix's layout.
+template <class Body>
+INLINE void each_entry(const Args& args, const Place& at, Matrix<Stored> a, Body body) {
+  const bool down = a.runs_down();
+  int inner = down ? args.tile_rows : args.tile_columns;
+  const int outer = down ? args.tile_columns : args.tile_rows;
+  const bool steps_inner = outer < EACH_LOG2;
+  if (steps_inner) inner -= EACH_LOG2;
+  const int rank = threadIdx.x & (1 << at.team) - 1, near = rank & (1 << inner) - 1;
+  const int step = 1 << (steps_inner ? inner : outer - EACH_LOG2);
+  const int di = down == steps_inner ? step : 0, dj = step - di;
+  int i = down ? near : rank >> inner, j = down ? rank >> inner : near;
 
-INLINE T read(const Args& args, const Entry& e) {
-  if (!args.data[0]) return T(args.has(UNIT_DIAGONAL) && e.i == e.j);
-  if ((args.has(LOWER) && e.i < e.j) || (args.has(UPPER) && e.i > e.j)) return T(0);
-  return widen(matrix<Stored>(args, 0, e.item)(e.i, e.j));
-}
-
-INLINE T adjust(const Args& args, const Entry& e, T x) {
-  x = conj_if(args.has(ADJOINT), x);
-  if (args.has(HERMITIAN) && e.i == e.j) x = T(real(x));
-  if (args.has(ADDEND)) x = x * from_parts(args.beta[0], args.beta[1]);
-  if (args.data[6]) x = x + matrix(args, 6, e.item)(e.i, e.j);
-  if ((args.data[4] || args.data[5]) && (e.i <= e.j || !args.has(SCALE_UPPER)))
-    x = times_two_to(x, optional(args, 4, e) - optional(args, 5, e));
-  if (args.has(MARK_NAN)) {
-    // The libraries may lose a NaN, or choose pivots out of range because of it.
-    if (!is_nan(x)) return x;
-    matrix<int>(args, 3, e.item)(0) = 1;
-    return T(0);
+  Stored* entry = &a(at.top + i, at.left + j);
+  const long long stride = di * a.row + dj * a.column;
+#pragma unroll
+  for (int p = 0; p < EACH; ++p, i += di, j += dj, entry += stride) {
+    const int slot = ((at.local << args.tile_rows) + i << args.tile_columns) + j;
+    if (i < at.rows && j < at.columns) body(p, entry, slot + (slot >> 5), i - j - at.diagonal, i, j);
   }
-  const int marked = optional(args, 3, e), code = marked ? 0 : optional(args, 2, e);
-  if (e.i == 0 && e.j == 0) report(args, e.item, code);
-  return unless_failed(marked | code, x);
+}
+
+INLINE int optional(const Args& args, int array, long long item, long long i = 0, long long j = 0) {
+  return args.data[array] ? matrix<int>(args, array, item)(i, j) : 0;
+}
+
+// What few copies need, kept out of the way of the others.
+__device__ __noinline__ T adjust(const Args& args, long long item, long long i, long long j, T x) {
+  x = conj_if(args.has(ADJOINT), x);
+  if (args.has(ADDEND)) x = x * from_parts(args.beta[0], args.beta[1]);
+  if (args.data[6]) x = x + matrix(args, 6, item)(i, j);
+  if ((args.data[4] || args.data[5]) && (i <= j || !args.has(SCALE_UPPER)))
+    x = times_two_to(x, optional(args, 4, item, i, j) - optional(args, 5, item, i, j));
+  return x;
 }
 
 KERNEL(copy, THREADS) {
-  constexpr int EACH = SLOTS / THREADS;
   __shared__ T passing[SLOTS + SLOTS / 32];
-  const Patch patch(args);
-  const bool read_down = matrix<Stored>(args, 0, 0).runs_down();
-  const bool write_down = matrix<Stored>(args, 1, 0).runs_down();
+  const Place at(args);
+  const int marked = args.has(MARK_NAN) ? 0 : optional(args, 3, at.item);
+  const int code = marked ? 0 : optional(args, 2, at.item);
 
-  T values[EACH];
-#pragma unroll
-  for (int p = 0; p < EACH; ++p) {
-    const Entry e = patch.entry(threadIdx.x + p * THREADS, read_down);
-    values[p] = e.exists ? read(args, e) : T(0);
-  }
-  if (read_down != write_down) {
-#pragma unroll
-    for (int p = 0; p < EACH; ++p)
-      passing[patch.entry(threadIdx.x + p * THREADS, read_down).slot] = values[p];
-    __syncthreads();
-  }
-#pragma unroll
-  for (int p = 0; p < EACH; ++p) {
-    const Entry e = patch.entry(threadIdx.x + p * THREADS, write_down);
-    const T x = read_down != write_down ? passing[e.slot] : values[p];
-    if (e.exists) narrow(adjust(args, e, x), matrix<Stored>(args, 1, e.item)(e.i, e.j));
-  }
+  const Matrix<Stored> source = matrix<Stored>(args, 0, at.item);
+  const int highest = !args.data[0] ? 2 * SLOTS : args.has(LOWER) ? 0 : -2 * SLOTS;
+  const int lowest = args.has(UPPER) ? 0 : 2 * SLOTS;
+  Stored values[EACH] = {};
+  each_entry(args, at, source, [&](int p, Stored* entry, int, int below, int, int) {
+    if (below >= highest && below <= lowest) values[p] = *entry;
+  });
+  each_entry(args, at, source,
+             [&](int p, Stored*, int slot, int, int, int) { passing[slot] = widen(values[p]); });
+  __syncthreads();
+
+  const bool adjusted = args.has(ADJOINT | ADDEND) || args.data[4] || args.data[5] || args.data[6];
+  const bool unit = args.has(UNIT_DIAGONAL), hermitian = args.has(HERMITIAN);
+  const bool marking = args.has(MARK_NAN);
+  bool holds_nan = false;
+  const auto write = [&](int p, Stored* entry, int slot, int below, int i, int j) INLINED {
+    T x = passing[slot];
+    if (adjusted) x = adjust(args, at.item, at.top + i, at.left + j, x);
+    if (below == 0) x = unit ? T(1) : hermitian ? T(real(x)) : x;
+    // The libraries may lose a NaN, or choose pivots out of range because of it.
+    if (marking && is_nan(x)) holds_nan = true, x = T(0);
+    narrow(unless_failed(marked | code, x), *entry);
+    if (p == 0 && at.top + i == 0 && at.left + j == 0) report(args, at.item, code);
+  };
+  each_entry(args, at, matrix<Stored>(args, 1, at.item), write);
+  if (holds_nan) matrix<int>(args, 3, at.item)(0) = 1;
 }

@@ -22,6 +22,6 @@ KERNEL(rows_inv, ROW_THREADS) {
     }
 #pragma unroll
     for (int j = 0; j < N; ++j) x[j] = permuted[j];
-    store_matrix(args, at, x, lu.position, n, lu.info);
+    store_matrix(args, at, x, lu.position, n, lu.info());
   });
 }

@@ -5,14 +5,13 @@
 
 enum class Goal { factors, solution, inverse };
 
-template <Goal GOAL>
+template <Goal GOAL, class Division = Divisor>
 struct Elimination {
   T row[N];
   int position;
   int holder[N];   // modulo N, the lane whose row is at each position
   int pivot;       // LAPACK's pivot number `lane`; only for Goal::factors
   T diagonal = 1;  // of this row of U
-  int info;
 
   INLINE Elimination(Matrix<T> a, int lane, int n) : position(GOAL == Goal::factors ? lane : N) {
     load_matrix(row, a, lane, n);
@@ -23,8 +22,9 @@ struct Elimination {
       GOAL == Goal::factors ? choose_as_lapack(k, lane, candidate) : choose(k, lane, candidate);
       eliminate(k);
     }
-    info = first_of(is_zero(diagonal) ? position + 1 : 0, N);
   }
+
+  INLINE int info() const { return first_of(is_zero(diagonal) ? position + 1 : 0, N); }
 
   // Pivots that the caller sees: the first of equal candidates, and a swap with row k.
   INLINE void choose_as_lapack(int k, int lane, bool candidate) {
@@ -47,7 +47,7 @@ struct Elimination {
   // For the inverse, a row that has been the pivot goes on to solve y U = e by the same updates,
   // which leaves the inverse of U in place of U.
   INLINE void eliminate(int k) {
-    const Divisor divisor(from_lane(row[k], holder[k], N));
+    const Division divisor(from_lane(row[k], holder[k], N));
     if (position == k) diagonal = row[k];
     const bool restarts = GOAL == Goal::inverse && position == k;
     const bool changes = GOAL == Goal::inverse || position > k;

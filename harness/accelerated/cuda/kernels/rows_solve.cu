@@ -3,25 +3,9 @@
 
 constexpr int CHUNK = 4;
 
-using Factors = Elimination<Goal::solution>;
-
-// Back substitution divides often, so here a division is a single multiplication by `inverse`.
-// If that would be out of range, the whole equation takes the divisor's scale instead.
-INLINE Divisor simplify_division(Factors& lu) {
-  constexpr R EXTREME = R(sizeof(R) == 4 ? 0x1p120 : 0x1p1016);
-  Divisor diagonal(lu.diagonal);
-  if (diagonal.scale < EXTREME && diagonal.scale > 1 / EXTREME) {
-    diagonal.inverse = diagonal.inverse * diagonal.scale;
-    diagonal.scale = 1;
-  } else {
-#pragma unroll
-    for (int j = 1; j < N; ++j)
-      if (j > lu.position) lu.row[j] = lu.row[j] * diagonal.scale;
-  }
-  return diagonal;
-}
-
-INLINE void substitute(const Factors& lu, Divisor diagonal, int n, T (&x)[CHUNK]) {
+template <class Division>
+INLINE void substitute(const Elimination<Goal::solution, Division>& lu, int n, T (&x)[CHUNK]) {
+  const Division diagonal(lu.diagonal);
 #pragma unroll
   for (int k = 0; k < N - 1; ++k) {
     if (k >= n - 1) break;
@@ -32,42 +16,47 @@ INLINE void substitute(const Factors& lu, Divisor diagonal, int n, T (&x)[CHUNK]
     }
   }
 #pragma unroll
-  for (int j = 0; j < CHUNK; ++j) x[j] = x[j] * diagonal.scale;
-#pragma unroll
   for (int k = N - 1; k > 0; --k) {
     if (k >= n) continue;
 #pragma unroll
     for (int j = 0; j < CHUNK; ++j) {
-      const T known = from_lane(x[j] * diagonal.inverse, lu.holder[k], N);
+      const T known = from_lane(x[j] / diagonal, lu.holder[k], N);
       if (lu.position < k) x[j] = subtract_product(x[j], lu.row[k], known);
     }
   }
 #pragma unroll
-  for (int j = 0; j < CHUNK; ++j) x[j] = x[j] * diagonal.inverse;
+  for (int j = 0; j < CHUNK; ++j) x[j] = x[j] / diagonal;
 }
 
-INLINE void solve(const Args& args, Place at, int n, long long first, long long columns) {
-  const Matrix<T> b = matrix(args, 1, at.item), solution = matrix(args, 2, at.item);
-  const auto count = [&] { return at.holds_row_of(n) ? int(min(columns - first, 0LL + CHUNK)) : 0; };
-
+// The smallest systems are bound by instructions. A full bucket with one chunk needs no tests of
+// size and no loop, and usually no scaling. If the pivots show that it did, nothing is written.
+INLINE bool solved_quickly(const Args& args, Place at) {
+  const int count = at.spare ? 0 : args.k;
   T x[CHUNK];
-  load_row(x, b, at.lane, count(), first);  // in flight together with a
-  Factors lu(matrix(args, 0, at.item), at.lane, n);
-  const Divisor diagonal = simplify_division(lu);
-  for (;;) {
-    substitute(lu, diagonal, n, x);
-    store_row(x, lu.info, solution, lu.position, count(), first);
-    if (columns <= CHUNK) break;
-    first += gridDim.y * CHUNK;
-    if (first >= columns) break;
-    load_row(x, b, at.lane, count(), first);
-  }
-  if (at.holds_row_of(1)) report(args, at.item, lu.info);
+  load_row(x, matrix(args, 1, at.item), at.lane, count);  // in flight together with a
+  const Elimination<Goal::solution, PlainDivisor> lu(matrix(args, 0, at.item), at.lane, N);
+  if (!__all_sync(WHOLE_WARP, PlainDivisor::suits(lu.diagonal))) return false;
+  substitute(lu, N, x);
+  store_row(x, 0, matrix(args, 2, at.item), lu.position, count);
+  if (at.holds_row_of(1)) report(args, at.item, 0);
+  return true;
 }
 
 KERNEL(rows_solve, ROW_THREADS) {
   const Place at(args);
-  // As in with_size, but one chunk also does away with the loop.
-  if (N <= 16 && args.n == N && args.k <= CHUNK) solve(args, at, N, 0, min(int(args.k), CHUNK));
-  else solve(args, at, args.n, blockIdx.y * CHUNK, args.k);
+  const int n = args.n;
+  if (N <= 16 && n == N && args.k <= CHUNK && solved_quickly(args, at)) return;
+  __syncwarp();
+
+  const Matrix<T> b = matrix(args, 1, at.item), solution = matrix(args, 2, at.item);
+  const Elimination<Goal::solution> lu(matrix(args, 0, at.item), at.lane, n);
+  const int info = lu.info();
+  for (long long first = blockIdx.y * CHUNK; first < args.k; first += gridDim.y * CHUNK) {
+    const int count = at.holds_row_of(n) ? min(args.k - first, 0LL + CHUNK) : 0;
+    T x[CHUNK];
+    load_row(x, b, at.lane, count, first);
+    substitute(lu, n, x);
+    store_row(x, info, solution, lu.position, count, first);
+  }
+  if (at.holds_row_of(1)) report(args, at.item, info);
 }

@@ -132,3 +132,14 @@ struct Divisor {
   }
 };
 INLINE T operator/(T x, const Divisor& d) { return x * d.scale * d.inverse; }
+
+// The same without the scale, for divisors whose square is in range.
+struct PlainDivisor {
+  T inverse;
+  INLINE explicit PlainDivisor(T d) : inverse(reciprocal(d)) {}
+  static INLINE bool suits(T d) {
+    constexpr R LIMIT = R(sizeof(R) == 4 ? 0x1p60 : 0x1p500);
+    return magnitude(d) > 1 / LIMIT && magnitude(d) < LIMIT;
+  }
+};
+INLINE T operator/(T x, const PlainDivisor& d) { return x * d.inverse; }

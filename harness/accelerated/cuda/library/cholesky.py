@@ -31,9 +31,7 @@ def cholesky(call: Call, a: Stack, factor: Stack) -> None:
 
 def cholesky_solve(call: Call, factor: Stack, b: Stack, x: Stack) -> None:
     """The two substitutions of potrs. Its batched form takes only one right-hand side."""
-    work = call.packed(b)
-    if factor.view.dtype.startswith("complex"):
-        factor = call.readable(factor)  # once, for both
+    factor, work = call.readable(factor), call.packed(b)
     substitute(call, factor, work, upper=call.upper, adjoint=call.upper)
     substitute(call, factor, work, upper=call.upper, adjoint=not call.upper)
     call.deliver(work, x)

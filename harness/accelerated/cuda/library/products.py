@@ -1,6 +1,6 @@
 """The products on cuBLAS: gemm, strided batched gemm, and dot."""
 
-from harness.accelerated.cuda.device import Stack, allocate
+from harness.accelerated.cuda.device import Context, Scalars, Stack, allocate
 from harness.accelerated.cuda.library.bindings import (
     DATA_TYPE,
     PLAIN,
@@ -39,7 +39,7 @@ def multiply(call: Call, a: Stack, b: Stack, c: Stack | None, result: Stack) -> 
         assert plan is not None
     if c and c[:2] != target[:2]:
         call.copy(c, target)
-    _gemm(call, plan, a, b, target)
+    gemm(call.context, plan, [a.base, b.base, target.base], call.scalars)
     if target is not result:
         call.copy(target, result)
 
@@ -69,16 +69,14 @@ def dot(call: Call, x: Stack, y: Stack, result: Stack, *, conjugate: bool) -> No
         cublas.set_pointer_mode(handle, cublas.PointerMode.HOST)
 
 
-def _gemm(call: Call, plan: Gemm, a: Stack, b: Stack, target: Stack) -> None:
-    dtype, bound = a.view.dtype, handles(call.context)
+def gemm(context: Context, plan: Gemm, bases: list[int], scalars: Scalars) -> None:
+    """One call of cuBLAS. `bases` are the addresses of a, b and the result."""
+    dtype, result_dtype, swapped, m, n, k, items, first, second, result = plan
+    bound = handles(context)
     stored, working = DATA_TYPE[dtype], _DOUBLE if is_double(dtype) else _SINGLE
-    alpha, beta = bound.scalars(dtype, call.scalars)
-    swapped, m, n, k, items, first, second, result = plan
-    if swapped:
-        a, b = b, a
-
-    left, right = (a.base, stored, first.ld), (b.base, stored, second.ld)
-    output = target.base, DATA_TYPE[target.view.dtype], result.ld
+    alpha, beta = bound.scalars(dtype, scalars)
+    left, right = (bases[swapped], stored, first.ld), (bases[not swapped], stored, second.ld)
+    output = bases[2], DATA_TYPE[result_dtype], result.ld
     start = bound.blas, _FLAG[first.transposed], _FLAG[second.transposed], m, n, k, alpha
     end = working, _DEFAULT_ALGORITHM
     if items == 1:

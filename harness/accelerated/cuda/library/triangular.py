@@ -4,7 +4,6 @@ from harness.accelerated.cuda.device import NO_SCALARS, Stack
 from harness.accelerated.cuda.library.bindings import (
     ADJOINT,
     PLAIN,
-    TRANSPOSE,
     blas,
     cublas,
     each_item,
@@ -27,10 +26,6 @@ def substitute(
     """Overwrite the column-major x by a⁻¹·x or a⁻ᴴ·x, reading one triangle of a."""
     dtype = a.view.dtype
     operation = ADJOINT if adjoint else PLAIN
-    # A row-major matrix is its own transpose in column-major order. No flag conjugates alone.
-    row_major = not a.view.leading_dimension and a.view.transposed.leading_dimension
-    if row_major and not (adjoint and dtype.startswith("complex")):
-        a, upper, operation = a.transposed, not upper, PLAIN if adjoint else TRANSPOSE
     a = call.readable(a)
 
     diagonal = cublas.DiagType.UNIT if unit else cublas.DiagType.NON_UNIT

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from harness.accelerated.cuda.planning import dispatch, fused
+from harness.accelerated.cuda.planning.gemm import Gemm, plan_gemm
 from harness.accelerated.cuda.planning.launch import Flag, Launch, Limits
 from harness.accelerated.cuda.planning.teams import MAX_CHUNK
 from harness.accelerated.cuda.planning.views import (
@@ -22,6 +23,8 @@ Description = tuple[Shape, Shape, DType]  # an array's shape, byte strides and t
 # Forcing one call per matrix on a large batch would take minutes and show nothing new.
 MOST_FORCED_LOOPS = 256
 
+_GEMMS = ("mm", "addmm", "bmm", "baddbmm", "matmul")
+
 
 class Plan(NamedTuple):
     problem: Problem
@@ -29,6 +32,7 @@ class Plan(NamedTuple):
     views: tuple[View, ...]  # of the operands that are read, then of the results
     path: str  # fused, split, batched, looped, or empty if there is no arithmetic to do
     launch: Launch | None  # for the fused path
+    gemm: Gemm | None  # for a product that is one call of cuBLAS and nothing else
     skipped: int  # leading operands that are not read: c, when beta is 0
     can_fail: bool
 
@@ -66,7 +70,9 @@ def plan_call(
     else:
         path, launch = _solver_path(problem, stacks, options, forced, limits)
     can_fail = path != "empty" and (bool(signature.failure) or "pivots" in signature.operands)
-    return Plan(problem, results, stacks, path, launch, skipped, can_fail)
+    plain = path == "batched" and op in _GEMMS and Flag.ADDEND not in options
+    gemm = plan_gemm(*stacks) if plain else None
+    return Plan(problem, results, stacks, path, launch, gemm, skipped, can_fail)
 
 
 def _view(op: str, shape: Shape, strides: Shape, dtype: DType) -> View:
@@ -87,7 +93,7 @@ def _product_path(
     problem: Problem, views: tuple[View, ...], forced: str | None
 ) -> tuple[str, Launch | None]:
     op, (a, b, result) = problem.op, views[-3:]
-    if op not in ("addbmm", "dot", "vdot") and forced in (None, "fused"):
+    if op in _GEMMS and forced in (None, "fused"):
         launch = fused.plan_product(views)
         if launch:
             return "fused", launch

@@ -19,6 +19,7 @@ class Rule(NamedTuple):
     batched_up_to: int  # for a crowd that is not fused; 0 if the library has no batched routine
 
 
+ANY = 2**31
 CROWD = 8
 LONGEST_FUSED_SIDE = 4096  # of a matrix that is far from square
 
@@ -30,7 +31,7 @@ TABLE = {
     "lu_factor": _LU,
     "solve": _LU,
     "inv": _LU,
-    "cholesky": Rule(always_fused=256, order_per_item=0, batched_up_to=2**31),
+    "cholesky": Rule(always_fused=256, order_per_item=0, batched_up_to=ANY),
     "lu_solve": _SUBSTITUTION,
     "solve_triangular": _SUBSTITUTION,
     "cholesky_solve": _SUBSTITUTION,
@@ -38,7 +39,7 @@ TABLE = {
     "lstsq": _QR,
     "householder_product": _QR._replace(batched_up_to=0),
     "ldl_factor": _LDL,
-    "ldl_solve": _LDL,
+    "ldl_solve": Rule(always_fused=ANY, order_per_item=0, batched_up_to=0),
 }
 
 
@@ -78,7 +79,7 @@ def thresholds(op: str, dtype: str) -> tuple[tuple[int, int], ...]:
     # Whatever the type and the device, shared memory holds the first, and not the second.
     memory = [(2, 72), (1 if rule.always_fused >= 256 else ceil_div(256, rule.order_per_item), 256)]
     past = rule.always_fused + 1
-    edge = [(1, rule.always_fused), (1, past)]
+    edge = [(1, rule.always_fused), (1, past)] if rule.always_fused < ANY else []
     if rule.order_per_item:
         enough = ceil_div(past, rule.order_per_item)
         edge += [(enough - 1, past), (enough, past)]

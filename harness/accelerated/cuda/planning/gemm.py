@@ -15,6 +15,8 @@ class Factor(NamedTuple):
 class Gemm(NamedTuple):
     """The arguments of a column-major gemm: result (m, n) = first (m, k) · second (k, n)."""
 
+    dtype: str
+    result_dtype: str
     swapped: bool  # for a row-major result, the first factor is bᵀ and the second aᵀ
     m: int
     n: int
@@ -50,7 +52,9 @@ def plan_gemm(a: View, b: View, result: View) -> Gemm | None:
         a, b, result = b.transposed, a.transposed, result.transposed
         a_step, b_step = b_step, a_step
     factors = _factor(a, a_step), _factor(b, b_step), _factor(result, result_step)
-    return Gemm(swapped, result.rows, result.columns, a.columns, items, *factors)
+    return Gemm(
+        a.dtype, result.dtype, swapped, result.rows, result.columns, a.columns, items, *factors
+    )
 
 
 def _factor(view: View, step: int) -> Factor:

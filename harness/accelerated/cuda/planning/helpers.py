@@ -14,7 +14,7 @@ from harness.accelerated.cuda.planning.launch import (
 from harness.accelerated.cuda.planning.views import View
 from harness.contract.dtypes import DTYPES, LAPACK_DTYPES
 
-_COPY_THREADS, _COPY_SLOTS_LOG2 = 256, 10
+_COPY_THREADS, _COPY_SLOTS_LOG2, _COPY_EACH_LOG2 = 256, 11, 3
 _HELPER_THREADS = 128
 _HELPER_WARPS = _HELPER_THREADS // 32
 
@@ -34,6 +34,8 @@ def plan_copy(views: tuple[View | None, ...], target: View, flags: Flag) -> Laun
     rows, columns = (m - 1).bit_length(), (n - 1).bit_length()
     while rows + columns > _COPY_SLOTS_LOG2:
         rows, columns = (rows - 1, columns) if rows > columns else (rows, columns - 1)
+    if max(rows, columns) < _COPY_EACH_LOG2:  # a thread's entries lie in one row or column
+        rows = _COPY_EACH_LOG2
     groups = ceil_div(target.items, 1 << (_COPY_SLOTS_LOG2 - rows - columns))
     blocks = groups * ceil_div(m, 1 << rows) * ceil_div(n, 1 << columns)
     sizes = Sizes(m, n, flags=flags, tile_rows=rows, tile_columns=columns)
