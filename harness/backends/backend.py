@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -16,7 +16,12 @@ import numpy as np
 
 from harness.backends import names
 from harness.backends.arrays import ArrayLibrary, array_library
-from harness.backends.declarations import read_functions, read_keywords, read_supports
+from harness.backends.declarations import (
+    keyword_defaults,
+    read_functions,
+    read_keywords,
+    read_supports,
+)
 from harness.backends.errors import DeviceFault, WrongReturnError, is_out_of_memory
 from harness.backends.importing import import_backend
 from harness.cases.operand import Operand
@@ -49,7 +54,7 @@ class Backend:
     _functions: dict[str, Callable[..., Any]]
     _keywords: dict[str, dict[str, bool]]
     _supports: dict[tuple[str, str], Support]
-    _reporting: Callable[[], AbstractContextManager[Any]] = field(default=nullcontext)
+    _reporting: Callable[[], AbstractContextManager[Any]] = nullcontext
     # Why a peer's reply is its own way of saying that it does not support the case, if it is.
     _excuse: Callable[[str, Reply], str | None] | None = None
 
@@ -109,8 +114,7 @@ class Backend:
 
     def keywords(self, op: str, options: Mapping[str, Any]) -> dict[str, Any]:
         """What to pass for `options`. Raises NotImplementedError if the function lacks one."""
-        named = self._keywords[op]
-        defaults = {**SIGNATURES[op].options, "check": True, "out": None}
+        named, defaults = self._keywords[op], keyword_defaults(op)
         for name, value in options.items():
             if name not in named and (name == "out" or value != defaults[name]):
                 raise NotImplementedError(f"its {op} takes no `{name}`")

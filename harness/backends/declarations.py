@@ -49,6 +49,11 @@ def read_keywords(op: str, function: Callable[..., Any]) -> dict[str, bool]:
     return named
 
 
+def keyword_defaults(op: str) -> dict[str, Any]:
+    """What the contract gives each keyword that a call leaves out."""
+    return {**SIGNATURES[op].options, "check": True, "out": None}
+
+
 def read_supports(
     module: object, op: str, arrays: str, keywords: Mapping[str, bool]
 ) -> list[Support]:

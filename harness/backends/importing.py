@@ -47,10 +47,9 @@ class _UncachedLoader(SourceFileLoader):
 
 def _import_file(path: Path) -> ModuleType:
     root, dotted = package_of(path)
-    with _importing_from(root), _importing_from(path.parent):
+    with _importing_from(path.parent), _importing_from(root):
         if root != path.parent:  # relative imports need the package around the file
-            with _importing_from(root):
-                module = importlib.import_module(dotted)
+            module = importlib.import_module(dotted)
             if Path(module.__file__ or "") == path:
                 return module
         return _execute(path)

@@ -1,5 +1,6 @@
 """The adapters on the real libraries, and faults in those libraries that the search must find."""
 
+import re
 import subprocess
 import sys
 
@@ -93,3 +94,12 @@ def test_the_search_finds_that_pytorchs_ldl_solve_does_not_broadcast():
     if found is None:
         while_faulty("torch-cpu-ldl-solve-broadcast.py")
     assert "broadcast" in found.traits
+
+
+def test_every_script_is_listed_and_stands_alone():
+    page = (ROOT / "docs/peers.md").read_text(encoding="utf-8")
+    scripts = sorted((ROOT / "docs/peers").glob("*.py"))
+    assert scripts
+    for script in scripts:
+        assert f"(peers/{script.name})" in page
+        assert not re.search(r"^(from|import) harness", script.read_text(encoding="utf-8"), re.M)

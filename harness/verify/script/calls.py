@@ -7,11 +7,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from harness.backends import names
+from harness.backends.declarations import keyword_defaults
 from harness.backends.importing import package_of
 from harness.backends.names import BackendSpec
 from harness.cases.case import Case
 from harness.cases.support import Support
-from harness.contract.signatures import SIGNATURES
 from harness.verify.script.arrays import literal
 from harness.verify.script.draft import Draft
 from harness.verify.script.quoting import Source
@@ -44,7 +44,7 @@ class Caller:
 
     def call(self, case: Case, operands: Sequence[str]) -> str:
         """The expression that calls it on the arrays so named, and on `out` if the case has one."""
-        defaults = {**SIGNATURES[self._support.op].options, "check": True, "out": None}
+        defaults = keyword_defaults(self._support.op)
         keywords = {name: repr(defaults[name]) for name in sorted(self._support.required)}
         keywords |= {name: literal(value) for name, value in case.options.items()}
         arguments = list(operands)
