@@ -111,7 +111,8 @@ def _claimed(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
     except (FileExistsError, NotADirectoryError, PermissionError, FileNotFoundError) as error:
-        raise RecordError(f"Cannot use {folder} as a run folder: {error.strerror}.") from None
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise RecordError(f"Cannot use {folder} as a run folder: {reason}.") from None
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

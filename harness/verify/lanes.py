@@ -10,6 +10,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from harness.backends.names import BUILT_IN
 from harness.cases.recipe import Recipe
 from harness.contract.errors import UnavailableError
 from harness.records.folder import FINDINGS
@@ -105,5 +106,5 @@ def _file_name(unit: Unit) -> str:
     name, *rest = unit.key()
     safe = re.sub(r"[^A-Za-z0-9_]+", "_", name)[-60:]
     # Names such as a/b.py and a_b.py must not share files.
-    mark = "" if safe == name else f"_{zlib.crc32(name.encode()):08x}"[:5]
+    mark = "" if safe == name or name in BUILT_IN else f"_{zlib.crc32(name.encode()):08x}"[:5]
     return "-".join([safe + mark, *rest])

@@ -116,8 +116,8 @@ class Search:
             else:
                 new.append(failure)
         deadline = time.monotonic() + _SHRINK_SECONDS
-        self.groups += group_by_cause(new, lambda failure: self._shrunk(failure, deadline))
-        self.groups += listed.values()
+        shrunk = group_by_cause(new, lambda failure: self._shrunk(failure, deadline))
+        self.groups += [*shrunk, *listed.values()]
         self.groups.sort(key=lambda group: simplicity(group.smallest))
 
     def _shrunk(self, failure: Failure, deadline: float) -> Failure:
@@ -128,5 +128,9 @@ class Search:
 
     def _check_unlisted(self, recipe: Recipe) -> Outcome | None:
         """A new fault must not shrink into an accepted one."""
-        outcome = self._sandbox.check(Trial(self._unit, recipe))
-        return None if accepted(self._unit, Failure(recipe, outcome), self._known) else outcome
+        failure = Failure(recipe, self._sandbox.check(Trial(self._unit, recipe)))
+        entry = accepted(self._unit, failure, self._known)
+        # A crash that is met by chance is graver than what is being shrunk.
+        if failure.crashed and not any(group.smallest.crashed for group in self.groups):
+            self.groups.append(Group(failure, [failure], entry))
+        return None if entry else failure.outcome

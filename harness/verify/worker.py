@@ -134,10 +134,6 @@ class Worker:
         """The id of the running process, if there is one."""
         return self._process.child.pid if self._process else None
 
-    def start(self) -> None:
-        """Launch the process, if it is not running, without waiting for it."""
-        self._running()
-
     def stop(self) -> None:
         """End the process and all that it started. The next call starts a fresh one."""
         process, self._process = self._process, None

@@ -143,6 +143,15 @@ def test_failures_are_grouped_by_cause_smallest_first(sandbox, unit_of):
     assert [group.smallest.recipe.size for group in search.groups] == [3, 21]
 
 
+def test_a_crash_that_only_shrinking_meets_is_kept(sandbox, unit_of):
+    unit = unit_of("""
+        if x.size == 2: os.abort()
+        if x.size > 2: return np.float32(99)
+    """)
+    _, result = searched(unit, sandbox, dots(1, 9))
+    assert [one.kind for one in result.findings] == ["crash", "wrong-value"]
+
+
 def test_any_text_from_a_backend_can_be_recorded(sandbox, unit_of):
     _, result = searched(unit_of("raise ValueError(chr(0xDC80))"), sandbox, dots(1))
     assert b"udc80" in msgspec.json.encode(result)
