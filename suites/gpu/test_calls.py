@@ -66,6 +66,29 @@ def test_fused_paths_replay_from_a_graph(cupy, op):
     harness.assert_correct(op, tuple(second), result)
 
 
+def test_a_graph_keeps_its_workspace(cupy):
+    host = operands("solve", "float64", 2, 200)
+    arrays = upload(host)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        result = cuda.solve(*arrays, check=False)
+        graph = stream.end_capture()
+        later = [cupy.ones(size) for size in (1000, 40_000, 80_000)]
+        graph.launch()
+        assert all(bool((array == 1).all()) for array in later)
+    harness.assert_correct("solve", host, result)
+
+
+def test_a_large_broadcast_matrix_reports_for_every_item():
+    a, b = operands("solve", "float64", 2, 200)
+    host = a[:, None].copy(), np.concatenate([b, b[:1]])
+    harness.assert_correct("solve", host, cuda.solve(*upload(host)))
+    host[0][1, 0, :, 7] = 0
+    with pytest.raises(harness.LinAlgError) as raised:
+        cuda.solve(*upload(host))
+    assert raised.value.info.tolist() == [[0, 0, 0], [8, 8, 8]]
+
+
 def test_threads_and_streams_keep_their_own_results_and_failures(cupy):
     def work(index):
         functions = cuda.forced(["fused", "batched", "looped"][index % 3])

@@ -22,6 +22,7 @@ Report = tuple[int, int]  # the addresses of the status codes and of the flag th
 NO_REPORT: Report = (0, 0)
 
 _ABSENT = (0,) * ARRAYS
+_captured: list[Any] = []  # a graph may be replayed at any time, so its temporaries stay
 _launch = cupy.cuda.driver.launchKernel
 
 
@@ -40,9 +41,16 @@ class Stack(NamedTuple):
         return self.seen_as(self.view.transposed)
 
 
+def temporary(size: int) -> Any:
+    """Bytes from CuPy's pool. Only the current stream reuses them, so they may be dropped early."""
+    memory, stream = cupy.cuda.alloc(size), cupy.cuda.get_current_stream()
+    if stream.ptr and stream.is_capturing():
+        _captured.append(memory)
+    return memory
+
+
 def allocate(view: View) -> Stack:
-    """Memory from CuPy's pool. Only the current stream reuses it, so it may be dropped early."""
-    memory = cupy.cuda.alloc(view.span[1])
+    memory = temporary(view.span[1])
     return Stack(view, memory.ptr, memory)
 
 
@@ -96,7 +104,7 @@ class Context:
         report: Report = NO_REPORT,
     ) -> None:
         kernel, grid, threads, fixed_part, shared_bytes, workspace_bytes = launch
-        workspace = cupy.cuda.alloc(workspace_bytes) if workspace_bytes else None
+        workspace = temporary(workspace_bytes) if workspace_bytes else None
         scratch = workspace.ptr if workspace else 0
         VARIABLE_PART.pack_into(
             self._argument, 0, *bases, *_ABSENT[len(bases) :], *report, scratch, *scalars

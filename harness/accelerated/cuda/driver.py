@@ -11,6 +11,7 @@ from harness.accelerated.cuda.device import (
     Context,
     Scalars,
     Stack,
+    allocate,
     current_context,
     limits,
 )
@@ -54,11 +55,9 @@ def run(
         return results[0] if len(results) == 1 else tuple(results)
     if _overlaps_an_input(plan, bases, flags):
         direct, _ = _plan(op, tuple(descriptions[:-1]), False, chosen, forced, device)
-        fresh = cupy.ndarray(*direct.results[0])
-        _execute(context, direct, [*bases[:-1], fresh.data.ptr], flags, scalars, check)
-        Call(context).copy(
-            Stack(direct.views[-1], fresh.data.ptr), Stack(plan.views[-1], bases[-1])
-        )
+        fresh = allocate(direct.views[-1])
+        _execute(context, direct, [*bases[:-1], fresh.base], flags, scalars, check)
+        Call(context).copy(fresh, Stack(plan.views[-1], bases[-1]))
     else:
         _execute(context, plan, bases, flags, scalars, check)
     return out

@@ -146,6 +146,22 @@ def test_little_shared_memory_falls_back():
     assert plan("solve", (9,), 512, "float64", limits=SMALL).path == "batched"
 
 
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+@pytest.mark.parametrize("kibibytes", [48, 64, 99, 163])
+def test_both_halves_of_a_split_fit(dtype, kibibytes):
+    limits = Limits(40, kibibytes << 10)
+    for n in range(96, 513, 16):
+        if plan("inv", (2,), n, dtype, limits=limits).path == "split":
+            for half in ("lu_factor", "lu_solve"):
+                assert plan(half, (2,), n, dtype, r=n, forced="fused", limits=limits).launch
+
+
+def test_a_tall_product_stays_within_32_bits():
+    a = row_major("float16", (2**28 + 1, 8, 2))
+    shared = row_major("float16", (2, 2)).broadcast_to((2**28 + 1, 2, 2))
+    assert plan_gemm(a, shared, a).items == 2**28 + 1
+
+
 def test_hermitian_ldl_has_a_kernel_at_any_size():
     assert plan("ldl_factor", (), 5000, "complex64").path == "looped"
     assert plan("ldl_factor", (), 5000, "complex64", flags=Flag.HERMITIAN).path == "fused"

@@ -1,7 +1,7 @@
 // Copies m x n matrices between any two layouts, and does on the way what the library routines
 // leave undone. Arrays, all but the target optional:
-//   0 source (zeros if absent, or the identity with UNIT_DIAGONAL)
-//   1 target
+//   0 source (zeros if absent): one triangle with LOWER or UPPER, conjugated with ADJOINT
+//   1 target: its diagonal becomes ones with UNIT_DIAGONAL, and real with HERMITIAN
 //   2 status codes: an item with one is reported and becomes NaN
 //   3 marks: with MARK_NAN, set for an item that holds NaN; otherwise a marked item becomes NaN
 //   4 exponents to add, 5 exponents to subtract: with SCALE_UPPER, not below the diagonal
@@ -79,11 +79,11 @@ KERNEL(copy, THREADS) {
   const int code = marked ? 0 : optional(args, 2, at.item);
 
   const Matrix<Stored> source = matrix<Stored>(args, 0, at.item);
-  const int highest = !args.data[0] ? 2 * SLOTS : args.has(LOWER) ? 0 : -2 * SLOTS;
-  const int lowest = args.has(UPPER) ? 0 : 2 * SLOTS;
+  const int first_kept = !args.data[0] ? 2 * SLOTS : args.has(LOWER) ? 0 : -2 * SLOTS;
+  const int last_kept = args.has(UPPER) ? 0 : 2 * SLOTS;
   Stored values[EACH] = {};
   each_entry(args, at, source, [&](int p, Stored* entry, int, int below, int, int) {
-    if (below >= highest && below <= lowest) values[p] = *entry;
+    if (below >= first_kept && below <= last_kept) values[p] = *entry;
   });
   each_entry(args, at, source,
              [&](int p, Stored*, int slot, int, int, int) { passing[slot] = widen(values[p]); });

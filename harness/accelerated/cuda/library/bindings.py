@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 from nvmath.bindings import cublas, cusolverDn
 
-from harness.accelerated.cuda.device import Context, Scalars, Stack
+from harness.accelerated.cuda.device import Context, Scalars, Stack, temporary
 
 __all__ = ["cublas", "cusolverDn"]
 
@@ -122,7 +122,7 @@ def each_item(
     main, items = handles(context), stacks[0].view.items
     lanes = main.sides[:items] if items > 1 else [main]
     slot = (workspace_bytes // _ALIGNMENT + 2) * _ALIGNMENT
-    scratch = cupy.cuda.alloc(slot * len(lanes))
+    scratch = temporary(slot * len(lanes))
     addresses = [[stack.base + offset for offset in stack.view.item_offsets()] for stack in stacks]
 
     if items > 1:

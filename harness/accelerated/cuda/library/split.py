@@ -1,4 +1,4 @@
-"""solve and inv in two launches of our own kernels, for a large matrix and many columns.
+"""solve and inv in two launches of our own kernels, for a large matrix that serves many columns.
 
 One block factors a matrix, but any number of blocks can share its right-hand sides.
 """
@@ -6,18 +6,24 @@ One block factors a matrix, but any number of blocks can share its right-hand si
 from functools import lru_cache
 
 from harness.accelerated.cuda.device import NO_REPORT, Report, Stack, allocate, limits
-from harness.accelerated.cuda.library.staging import Call, integers, repeated
+from harness.accelerated.cuda.library.staging import Call, Status, distinct, integers, repeated
 from harness.accelerated.cuda.planning.fused import plan_solver
 from harness.accelerated.cuda.planning.launch import Flag
-from harness.accelerated.cuda.planning.views import column_major
+from harness.accelerated.cuda.planning.views import column_major, strided
 
 _plan = lru_cache(maxsize=256)(plan_solver)
 
 
 def solve(call: Call, a: Stack, b: Stack, x: Stack) -> None:
-    lu, pivots = allocate(column_major(*a.view[:2])), integers(a.view.batch, a.view.rows)
-    _launch(call, "lu_factor", (a, lu, pivots), call.report)
-    _launch(call, "lu_solve", (lu, pivots, b, x), NO_REPORT)  # failed factors are NaN
+    own, batch = distinct(a), x.view.batch
+    lu, pivots = allocate(column_major(*own.view[:2])), integers(own.view.batch, a.view.rows)
+    codes, (checked, flag) = integers(own.view.batch), call.report
+    _launch(call, "lu_factor", (own, lu, pivots), (codes.base, flag) if checked else NO_REPORT)
+    # Failed factors are NaN, and so is what is solved with them.
+    _launch(call, "lu_solve", (repeated(lu, batch), repeated(pivots, batch), b, x), NO_REPORT)
+    if checked:
+        first = x.seen_as(strided(x.view.dtype, (*batch, 1, 1), x.view.strides))
+        call.deliver(first, first, Status(codes))  # only to report for every item
 
 
 def inv(call: Call, a: Stack, inverse: Stack) -> None:

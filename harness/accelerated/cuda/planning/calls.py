@@ -105,9 +105,10 @@ def _product_path(
     return "batched", None
 
 
-def _pays_to_split(op: str, launch: Launch, result: View) -> bool:
-    """Blocks that shared the columns in one launch would each factor the matrix again."""
-    return op in ("solve", "inv") and launch.workspace_bytes > 0 and result.columns > MAX_CHUNK
+def _pays_to_split(op: str, launch: Launch, a: View, result: View) -> bool:
+    """Whether one launch would factor a large matrix again for other columns or other items."""
+    repeats = result.columns > MAX_CHUNK or a.distinct.items < a.items
+    return op in ("solve", "inv") and launch.workspace_bytes > 0 and repeats
 
 
 def _solver_path(
@@ -118,7 +119,7 @@ def _solver_path(
     for path in dispatch.paths(op, a, needs_own_kernel, forced):
         if path == "fused":
             launch = fused.plan_solver(op, views, options, limits)
-            if launch and not forced and _pays_to_split(op, launch, views[-1]):
+            if launch and not forced and _pays_to_split(op, launch, a, views[-1]):
                 return "split", None
             if launch:
                 return path, launch

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from harness.accelerated.cuda.planning.views import View, merge_batches, strided
+from harness.contract.arguments import INT32_MAX
 
 
 class Factor(NamedTuple):
@@ -44,7 +45,7 @@ def plan_gemm(a: View, b: View, result: View) -> Gemm | None:
     if b_step == 0 and (a_step, result_step) == (m * a.strides[-2], m * result.strides[-2]):
         # One b for all, and rows that run on from item to item: a single tall product.
         tall = [strided(v.dtype, (items * m, v.columns), v.strides[-2:]) for v in (a, result)]
-        if all(is_expressible(view) for view in tall):
+        if items * m <= INT32_MAX and all(is_expressible(view) for view in tall):
             (a, result), items = tall, 1
 
     swapped = result.leading_dimension is None

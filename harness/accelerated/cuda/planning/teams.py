@@ -65,7 +65,8 @@ def plan_team(
         if shared_bytes <= limits.shared_bytes and footprint.workspace <= MAX_AREA:
             break
         # A chunk too narrow to be worth a pass over the matrix is left to the next scope.
-        if chunk <= (1 if kernel.scope == "IN_GLOBAL" else REGISTER_CHUNK):
+        last_resort = kernel.scope == "IN_GLOBAL" or kernel.name == "panel_substitute"
+        if chunk <= (1 if last_resort else REGISTER_CHUNK):
             return None
         chunk = power_of_two(chunk) // 2
 
