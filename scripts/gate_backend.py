@@ -11,7 +11,8 @@ import json
 import os
 
 from harness.backends.backend import load
-from harness.bench.station import shared_device
+from harness.bench.station import rehearse, shared_device
+from harness.bench.workload import Size, Workload
 
 _backend = load(os.environ["GATE_BACKEND"])
 _repeat = float(os.environ.get("GATE_REPEAT", 0))
@@ -41,8 +42,10 @@ def _rounded(x, bits):
     return scaled - (scaled - x)
 
 
-bmm, inv, cholesky, geqrf, lstsq = map(_burdened, ("bmm", "inv", "cholesky", "geqrf", "lstsq"))
-_solve = _burdened("solve")
+_OPS = ("bmm", "inv", "cholesky", "geqrf", "lstsq", "solve")
+bmm, inv, cholesky, geqrf, lstsq, _solve = map(_burdened, _OPS)
+# All rounds then load their libraries at once, and not one after another in their first calls.
+rehearse(_backend.target, [Workload.of(op, "float32", Size(2, 16)) for op in _OPS])
 
 
 def solve(a, b):

@@ -9,13 +9,14 @@ interrupted study can go on. The figures are printed as Markdown.
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -26,9 +27,10 @@ from harness.records.compare import compare  # noqa: E402
 from harness.records.folder import read_run  # noqa: E402
 from harness.records.statistics import median_us  # noqa: E402
 
+STARTED = time.monotonic()
 WRAPPER = str(ROOT / "scripts" / "gate_backend.py")
 OPS = ("bmm", "solve", "inv", "cholesky", "geqrf", "lstsq")
-CPU_SHAPES, GPU_SHAPES = ("128x16", "16x64"), ("2048x32", "128x128")
+CPU_SHAPES, GPU_SHAPES = ("128x16", "16x64"), ("512x64", "128x128")
 CPU_SLOWDOWN, GPU_SLOWDOWN = 0.5, 0.15
 CPU_REPEAT = 0.38  # of each batch; with the cost of a second call, that is 50% more time
 KERNEL_SECONDS = 1.5e-6  # what the extra kernel takes by merely being launched
@@ -67,15 +69,24 @@ def slowing(first):
     return {"GATE_BUSY": json.dumps(busy)}
 
 
-def study_speed(backend, on_gpu, pairs, out):
+def study_speed(backend, on_gpu, options, out):
     shapes = GPU_SHAPES if on_gpu else CPU_SHAPES
     bench = ["bench", WRAPPER, "--dtype", "float32", *repeated("--op", OPS)]
-    bench += repeated("--shape", shapes)
+    bench += repeated("--shape", shapes) + (["--rounds", options.rounds] if options.rounds else [])
     plain = {"GATE_BACKEND": backend}
-    unchanged, slowed = [harness(out / "unchanged-0", bench, plain)], []
-    for number in range(1, pairs + 1):
-        slowed.append(harness(out / f"slowed-{number}", bench, plain | slowing(unchanged[0])))
-        unchanged.append(harness(out / f"unchanged-{number}", bench, plain))
+    first = harness(out / "unchanged-0", bench, plain)
+    environments = {"slowed": plain | slowing(first), "unchanged": plain}
+
+    def run(job):
+        number, kind = job
+        folder = out / f"{kind}-{number}"
+        in_time = folder.exists() or time.monotonic() - STARTED < options.seconds
+        return harness(folder, bench, environments[kind]) if in_time else None
+
+    # On a GPU the next run can start up already: it waits for the lock before it loads anything.
+    with ThreadPoolExecutor(2 if on_gpu else 1) as pool:
+        runs = list(pool.map(run, product(range(1, options.pairs + 1), environments)))
+    unchanged, slowed = [first, *filter(None, runs[1::2])], list(filter(None, runs[::2]))
     print(f"{', '.join(unchanged[0].bench.environment.hardware.values())}\n")
     print("| Pairs | Regressions raised | Cases | Change in time: median (5% to 95%) |")
     print("|---|---|---|---|")
@@ -86,6 +97,8 @@ def study_speed(backend, on_gpu, pairs, out):
 
 def show_speed(title, pairs):
     comparisons = [compare(old, new) for old, new in pairs]
+    if not comparisons:
+        return
     changes = [change for comparison in comparisons for change in comparison.speed]
     raised = sum(comparison.exit_status == 1 for comparison in comparisons)
     verdicts = Counter(change.verdict for change in changes).most_common()
@@ -131,11 +144,13 @@ def main():
     parser.add_argument("backend", choices=["lapack", "cuda", "torch:cpu", "torch:cuda"])
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--pairs", type=int, default=10)
+    parser.add_argument("--rounds", help="for harness bench")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this")
     parser.add_argument("--only", choices=["speed", "numerics"])
     options = parser.parse_args()
     on_gpu, out = options.backend.endswith("cuda"), options.out.resolve()
     if options.only != "numerics":
-        study_speed(options.backend, on_gpu, options.pairs, out)
+        study_speed(options.backend, on_gpu, options, out)
     if options.only != "speed":
         study_numerics(options.backend, on_gpu, out)
 

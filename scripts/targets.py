@@ -19,6 +19,7 @@ from harness.records.folder import read_run
 from harness.records.statistics import median_us, rates
 
 SOLVERS = ("solve", "inv", "cholesky", "cholesky_solve", "lstsq", "geqrf", "householder_product")
+REAL = ("float32", "float64")
 LDL = ("ldl_factor", "ldl_solve")
 NOISE = 0.05  # a loss no larger than this is a tie
 HOST_TIME_LIMIT = 1.5
@@ -35,8 +36,7 @@ class Target:
     mean: float | None = None
 
     def covers(self, result):
-        real = result.dtype in ("float32", "float64")
-        return real and result.op in self.ops and result.n in self.orders
+        return result.dtype in REAL and result.op in self.ops and result.n in self.orders
 
 
 TARGETS = (
@@ -64,7 +64,7 @@ class Race:
 
     @property
     def speedup(self):
-        """Over the best peer. It is 0 if we have no time."""
+        """Over the best peer. It is 0 if we failed."""
         ours = self.time(self.ours)
         return min(map(self.time, self.peers)) / ours if ours else 0.0
 
@@ -111,6 +111,7 @@ def host_rows(races):
         median_us(race.ours.host_us) / median_us(peer.host_us)
         for race in races
         if (race.ours.op, race.ours.case) == ("mm", "1x16") and race.ours.host_us
+        if race.ours.dtype in REAL
         for peer in race.peers
         if peer.backend == "torch:cuda" and peer.host_us
     ]
@@ -121,7 +122,11 @@ def host_rows(races):
 
 
 def bandwidth_rows(races, rooflines):
-    for ours in (race.ours for race in races if race.ours.case == GIBIBYTE_CASE):
+    for ours in (
+        race.ours
+        for race in races
+        if race.ours.case == GIBIBYTE_CASE and race.ours.status != "incomplete"
+    ):
         rate, copy = rates(ours, rooflines), rooflines["gpu"].bandwidth_gbs
         share, wanted = (rate.gbs if rate else 0) / copy, BANDWIDTH_SHARES[ours.op]
         title, found = f"`{ours.op}`, 1 GiB of 8×8", f"{share:.0%} of {copy:,.0f} GB/s"
@@ -141,23 +146,32 @@ def case_row(race, backends, results):
 
 
 def render(records, subject):
-    results = {result.key(): result for record in records for result in record.results}
+    listed = [result for record in records for result in record.results]
+    results = {one.key(): one for one in listed}
+    results |= {one.key(): one for one in listed if one.status != "incomplete"}
     peers = list(dict.fromkeys(key[0] for key in results if key[0] not in (subject, "reference")))
     races = []
     for key, ours in results.items():
         if key[0] == subject:
             theirs = [results.get((peer, *key[1:])) for peer in peers]
-            races.append(Race(ours, [one for one in theirs if one and one.status == "pass"]))
+            timed = [one for one in theirs if one and one.status == "pass"]
+            races.append(Race(ours, [] if ours.status == "incomplete" else timed))
     rows = [
         speedup_row(target, covered)
         for target in (*TARGETS, OTHERS)
         if (covered := [race for race in races if race.peers and race.target is target])
     ]
     rows += [*host_rows(races), *bandwidth_rows(races, records[-1].rooflines)]
+    unfinished = sum(race.ours.status == "incomplete" for race in races)
     backends = [subject, *peers]
     return "\n\n".join(
         [
             "## Targets",
+            *(
+                [f"**{unfinished} cases did not finish**, and are left out of the targets."]
+                if unfinished
+                else []
+            ),
             "A speed-up is the best peer's time over ours, and a mean is geometric.",
             table(["Cases", "Target", "Measured", "Met"], rows),
             "## Every case",

@@ -1,5 +1,6 @@
 """The work around the timing, which processes that load no backend do on the other cores."""
 
+import importlib
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,6 +15,11 @@ from harness.verify.judge import judge
 
 # On one core, the verdict on a very large product would come long after all the others.
 _FLOPS_PER_THREAD = 25 * 10**10
+
+
+def get_ready() -> None:
+    """Receiving this has already imported all that the other chores need, but for SciPy."""
+    importlib.import_module("harness.accelerated.lapack")
 
 
 def build_operands(workload: Workload, seed: int, folder: Path) -> tuple[Stored, ...]:

@@ -5,9 +5,11 @@ import math
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from queue import PriorityQueue, SimpleQueue
 from typing import Self, TypeVar
 
@@ -17,6 +19,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_AT_ONCE = 64
+_SUSPENSION_SECONDS = 0.05
 
 
 class Crew:
@@ -44,8 +47,8 @@ class Crew:
             worker.cancel()
         for pool in (self._chores, self._steps):
             pool.shutdown()  # what is left to do fails at once, which frees whoever waits for it
-        for worker in self._workers():
-            worker.stop()
+        with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:  # a GPU context is slow to tear down
+            list(pool.map(Worker.stop, self._workers()))
 
     def station(self, backend: str, round_: int) -> Worker:
         """Each round has its own process, whose libraries use as many threads as they like."""
@@ -83,6 +86,7 @@ class Crew:
         others = [worker.pid for worker in self._workers() if worker is not station]
         try:
             _send(signal.SIGSTOP, others)
+            _await_suspension(others)
             yield
         finally:
             _send(signal.SIGCONT, others)
@@ -107,3 +111,13 @@ def _send(number: signal.Signals, pids: Iterable[int | None]) -> None:
     for pid in filter(None, pids):
         with suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+def _await_suspension(pids: Iterable[int | None]) -> None:
+    """A process in the middle of a large write goes on until that is done."""
+    deadline = time.monotonic() + _SUSPENSION_SECONDS
+    for pid in filter(None, pids):
+        with suppress(OSError):
+            status = Path(f"/proc/{pid}/stat")
+            while time.monotonic() < deadline and b") R " in status.read_bytes():
+                time.sleep(1e-4)

@@ -1,6 +1,5 @@
-"""The state of the machine while it is timed: its memory, its throttling, and who has its GPU."""
+"""The state of the machine while it is timed: its load, its throttling, and who has its GPU."""
 
-import os
 import re
 import subprocess
 import tempfile
@@ -15,24 +14,21 @@ from filelock import FileLock, Timeout
 
 from harness.backends.devices import Gpu
 from harness.contract.errors import UnavailableError
+from harness.verify.capacity import CGROUP, LOCKS, number_in
 
-LOCKS = Path("/tmp")  # not TMPDIR, which CI runners and schedulers set for each job
-_CGROUP = Path("/sys/fs/cgroup")
+_SCHEDULER = Path("/proc/thread-self/schedstat")
 # NVML's reasons for a low clock: power cap, hardware slowdown, heat (two), and the power brake.
 _THROTTLING = 0x04 | 0x08 | 0x20 | 0x40 | 0x80
 
 
-def available_memory() -> int:
-    """Bytes of host memory that could be used now, within a container's limit if there is one."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    free_kib = _number(Path("/proc/meminfo"), r"MemAvailable:\s*(\d+)")
-    limit = _number(_CGROUP / "memory.max", r"(\d+)")
-    return min(free_kib * 1024 if free_kib else total, limit or total)
-
-
 def cpu_throttlings() -> int:
     """How often this container has been held back for exceeding its CPU quota."""
-    return _number(_CGROUP / "cpu.stat", r"nr_throttled (\d+)") or 0
+    return number_in(CGROUP / "cpu.stat", r"nr_throttled (\d+)") or 0
+
+
+def seconds_preempted() -> float:
+    """How long this thread has stood ready to run while others had its core; 0 if not on Linux."""
+    return (number_in(_SCHEDULER, r"\d+ (\d+)") or 0) / 1e9
 
 
 def gpu_is_throttled(gpu: Gpu) -> bool:
@@ -72,10 +68,3 @@ def scratch_folder() -> Iterator[Path]:
 def _handle(gpu: Gpu) -> Any:
     pynvml.nvmlInit()
     return pynvml.nvmlDeviceGetHandleByUUID(gpu.uuid)
-
-
-def _number(path: Path, pattern: str) -> int | None:
-    with suppress(OSError):
-        if match := re.search(pattern, path.read_text()):
-            return int(match[1])
-    return None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harness.backends.devices import visible_gpus
 from harness.backends.environment import usable_cores
 from harness.backends.names import BackendSpec
-from harness.bench import machine, roofline, station
+from harness.bench import chores, machine, roofline, station
 from harness.bench.crew import Crew
 from harness.bench.request import Contender, Request
 from harness.bench.schedule import Schedule
@@ -23,6 +23,7 @@ from harness.records.known import concerns, covers
 from harness.records.ledger import Ledger, open_ledger
 from harness.records.model import FORMAT, BenchRecord, BenchResult, Key, Known, VerifyRecord
 from harness.verify import plan
+from harness.verify.capacity import available_memory
 from harness.verify.timeouts import DEFAULT_SECONDS, import_timeout
 from harness.verify.worker import WorkerLost
 
@@ -76,7 +77,7 @@ class Session:
         self, trials: list[Trial], ledger: Ledger[BenchRecord], save: Callable[[BenchResult], None]
     ) -> None:
         with machine.scratch_folder() as scratch:
-            memory, disk = machine.available_memory(), shutil.disk_usage(scratch).free
+            memory, disk = available_memory(), shutil.disk_usage(scratch).free
             for trial in trials:
                 _refuse_if_too_large(trial, memory, disk)
                 if trial.timed:
@@ -129,7 +130,11 @@ def open_session(
     with ExitStack() as stack:
         if visible_gpus() and any(spec.target not in _CPU_ONLY for spec in request.backends):
             stack.enter_context(machine.exclusive(visible_gpus()[0], notify))
-        crew = stack.enter_context(Crew(jobs, machine.available_memory() * 2 // 3))
+        crew = stack.enter_context(Crew(jobs, available_memory() * 2 // 3))
+
+        # The cores that loading leaves idle can start the assistants up meanwhile.
+        for _ in range(min(jobs, cores - len(request.stations))):
+            crew.delegate(chores.get_ready, memory=0)
 
         def load(place: tuple[BackendSpec, int]) -> tuple[plan.Inspected, Contender]:
             spec, round_ = place

@@ -6,13 +6,16 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
+from harness.backends.environment import usable_cores
 from harness.bench.device import Device
+from harness.bench.machine import seconds_preempted
 
 _FEWEST_TO_TRUST = 5
 _PRECISION = 0.005  # the standard error of the median at which sampling stops, as a fraction of it
+_SHORT = 6e-4  # seconds; well inside the time for which a scheduler hands out a core
 _LONGEST_HEAD_START = 2e-3  # seconds; a call that synchronises would wait for any longer one too
 
 
@@ -34,6 +37,7 @@ class Timing:
     host: list[float] = field(default_factory=list)
     device: list[float] = field(default_factory=list)
     pace: list[float] = field(default_factory=list)
+    unhindered: list[float] = field(default_factory=list)  # call times less the waits for a core
     throttled: bool = False
 
 
@@ -44,7 +48,9 @@ class Sampler:
         self, launch: Callable[[], Any], wait: Callable[[Any], object], device: Device | None = None
     ) -> None:
         self._launch, self._wait, self._device = launch, wait, device
-        self._host: list[float] = []
+        self._cores = usable_cores()
+        self._host = self._call = math.inf  # of the latest call
+        self._conditions: list[tuple[float, float, float]] = []
         self.latest: Any = None
 
     def once(self) -> float:
@@ -55,34 +61,53 @@ class Sampler:
         returned = perf_counter()
         self._wait(self.latest)
         finished = perf_counter()
-        self._host.append(returned - start)
-        return finished - start
+        self._host, self._call = returned - start, finished - start
+        return self._call
 
     def sample(self, effort: Effort) -> Timing:
         """One round's samples. A first call, which may compile, must have been made already."""
         seconds = effort.cap / effort.rounds / (2 if self._device else 1)
-        pace = [_pace()]
-
-        def paced() -> float:
-            pace.append(_pace())
-            return self.once()
-
         with _without_collection():
-            call = _collect(paced, self._warm_up(effort.warmup), seconds, effort.samples)
-            host = self._host[-len(call) :]
-            if self._device is None or call[0] > effort.cap:
-                return Timing(call, host, pace=pace)
-            device = self._device_timer(self._device, statistics.median(host))
-            return Timing(call, host, _collect(device, [], seconds, effort.samples), pace)
+            call = _collect(self._watched, self._warm_up(effort.warmup), seconds, effort.samples)
+            host, pace, unhindered = map(list, zip(*self._conditions[-len(call) :], strict=True))
+            device = []
+            if self._device and call[0] <= effort.cap:
+                timer = self._device_timer(self._device, statistics.median(host))
+                device = _collect(timer, [], seconds, effort.samples)
+        return Timing(call, host, device, pace, unhindered)
+
+    def _watched(self) -> float:
+        """The call time of one call, with a note of what else was happening on the machine."""
+        pace = _pace()
+        if self._call < _SHORT:
+            # Samples taken in one burst would all meet the same disturbance, or all miss it.
+            self._repeat_for(_SHORT)
+            call = unhindered = self.once()
+        else:
+            call, unhindered = self._once_with_waits()
+        self._conditions.append((self._host, pace, unhindered))
+        return call
+
+    def _once_with_waits(self) -> tuple[float, float]:
+        """The call time, and what it would have been had no other program taken the core."""
+        start, work, preempted = perf_counter(), process_time(), seconds_preempted()
+        call = self.once()
+        preempted = seconds_preempted() - preempted
+        # Waiting for its own threads is the call's own doing, and is not excused.
+        unhindered = max(perf_counter() - start - preempted, (process_time() - work) / self._cores)
+        return call, min(call, unhindered)
 
     def _warm_up(self, seconds: float) -> list[float]:
         """A call that outlasts the warm-up by itself needs none, and is returned as a sample."""
-        deadline = perf_counter() + seconds
-        if (first := self.once()) >= seconds:
+        if (first := self._watched()) >= seconds:
             return [first]
+        self._repeat_for(seconds - first)
+        return []
+
+    def _repeat_for(self, seconds: float) -> None:
+        deadline = perf_counter() + seconds
         while perf_counter() < deadline:
             self.once()
-        return []
 
     def _device_timer(self, device: Device, host_seconds: float) -> Callable[[], float]:
         head_start = min(2e-4 + 1.5 * host_seconds, _LONGEST_HEAD_START)

@@ -7,6 +7,7 @@ themselves, so the parent has all its stations do the others at the same time.
 import errno
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -36,7 +37,8 @@ T = TypeVar("T")
 _STARTUP = {
     **dict.fromkeys(("reference", "lapack", "numpy"), 0.1),
     **dict.fromkeys(("torch:cpu", "torch:cuda"), 0.5),
-    "cupy": 3.0,
+    "cupy": 1.0,
+    "cuda": math.inf,
 }
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WORTH_RELEASING = 2**26  # bytes
@@ -54,7 +56,7 @@ class _Loaded:
 
 
 _loaded: dict[str, _Loaded] = {}
-_rehearsed: set[tuple[str, str, bool]] = set()
+_rehearsed: defaultdict[str, set[tuple[str, str, bool]]] = defaultdict(set)
 
 
 @functools.cache
@@ -74,7 +76,7 @@ def rehearse(target: str, workloads: Sequence[Workload]) -> None:
     for op, dtype, batched in dict.fromkeys(map(_kind, workloads)):
         small = Workload.of(op, dtype, Size(2 if batched else 1, 16))
         if _succeeds(backend, small, small.operands(seed=0)):
-            _rehearsed.add((op, dtype, batched))
+            _rehearsed[target].add((op, dtype, batched))
 
 
 def compile_ahead(
@@ -113,7 +115,8 @@ def first_call(backend: Backend, cap: float) -> Timing | None:
     seconds = case.sampler.once()
     # The host cannot be synchronised, so a result is taken as it stands when the call returns.
     case.first = case.sampler.latest if backend.library.on_gpu else deepcopy(case.sampler.latest)
-    startup = _STARTUP[backend.target] if _kind(case.workload) in _rehearsed else math.inf
+    rehearsed = _kind(case.workload) in _rehearsed[backend.target]
+    startup = _STARTUP[backend.target] if rehearsed else math.inf
     return Timing([seconds]) if seconds > cap + startup else None
 
 

@@ -49,6 +49,7 @@ class Entry:
         notes = ["one call, as it outlasts the cap"] if self.slow else []
         if any(future.result().vacuous for future in self.verdicts):
             notes.append("at this size the error limit proves little")
+        preempted = tuple(map(_preempted_share, self.timings))
         return replace(
             self.planned,
             status="pass",
@@ -56,6 +57,7 @@ class Entry:
             device_us=_microseconds(timing.device for timing in self.timings),
             host_us=_microseconds(timing.host for timing in self.timings),
             pace_us=_rounded(lower_decile(one.pace) for one in self.timings if one.pace),
+            preempted=preempted if any(preempted) else (),
             throttled=any(timing.throttled for timing in self.timings),
             note="; ".join(notes),
         )
@@ -111,6 +113,11 @@ def _outcome(mishap: BaseException) -> tuple[Status, str]:
         case WorkerLost():
             return "crash", f"the process {mishap}"
     return "fail", f"raised {mishap}"
+
+
+def _preempted_share(timing: Timing) -> float:
+    """Of the lower decile, which is what comparisons go by."""
+    return round(1 - lower_decile(timing.unhindered or timing.call) / lower_decile(timing.call), 3)
 
 
 def _microseconds(rounds: Iterable[list[float]]) -> tuple[tuple[float, ...], ...]:

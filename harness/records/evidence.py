@@ -31,6 +31,9 @@ class _Side:
     @classmethod
     def of(cls, result: BenchResult, clock: Clock, paced: bool) -> "_Side":
         times = [math.log(lower_decile(one)) for one in samples_of(result, clock)]
+        if clock == "call" and _has_shares(result):
+            shares = zip(times, result.preempted, strict=True)
+            times = [time + math.log1p(-share) for time, share in shares]
         return cls(times, [*map(math.log, result.pace_us)] if paced else [0.0] * len(times))
 
     def deviations(self) -> list[tuple[float, float]]:
@@ -70,7 +73,7 @@ class Evidence:
 
     @property
     def shift_of_best(self) -> float:
-        """The change in the best process's time, as it was measured."""
+        """The change in the best process's time, whatever its pace."""
         return min(self._new.times) - min(self._old.times)
 
     @property
@@ -99,6 +102,10 @@ def has_times(result: BenchResult) -> bool:
 
 def _has_paces(result: BenchResult) -> bool:
     return len(result.pace_us) == len(result.call_us) and min(result.pace_us) > 0
+
+
+def _has_shares(result: BenchResult) -> bool:
+    return len(result.preempted) == len(result.call_us) and max(result.preempted) < 1
 
 
 @cache

@@ -10,6 +10,9 @@ from harness.records.model import BenchResult, Roofline
 
 Samples: TypeAlias = Sequence[Sequence[float]]  # one sequence for each process
 
+# Beyond this the roofline is not the case's limit: its operands came from a cache, say.
+_HIGHEST_SHARE = 1.25
+
 
 def lower_decile(times: Sequence[float]) -> float:
     """Disturbances only ever add time, so this is steadier than the median."""
@@ -50,4 +53,4 @@ def rates(result: BenchResult, rooflines: Mapping[str, Roofline]) -> Rates | Non
     if roofline is None or not roofline.bandwidth_gbs or not roofline.gflops.get(result.dtype):
         return Rates(gflops, gbs, None)
     share = max(gflops / roofline.gflops[result.dtype], gbs / roofline.bandwidth_gbs)
-    return Rates(gflops, gbs, share)
+    return Rates(gflops, gbs, share if share <= _HIGHEST_SHARE else None)

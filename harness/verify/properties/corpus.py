@@ -139,4 +139,4 @@ def _uniform(label: str, shape: Shape) -> Array:
 def _words(label: str, shape: Shape) -> Array:
     """Non-negative 63-bit integers."""
     stream = hashlib.shake_128(f"{label} {shape}".encode()).digest(8 * math.prod(shape))
-    return (np.frombuffer(stream, "<i8") & (2**63 - 1)).reshape(shape)
+    return np.asarray(np.frombuffer(stream, "<i8") & (2**63 - 1)).reshape(shape)

@@ -79,6 +79,10 @@ def test_a_machine_that_became_quiet_does_not_make_an_unchanged_time_slower():
     assert verdict(timed(pace_us=(102,) * 4), timed(pace_us=(60,) * 4)) != "slower"
 
 
+def test_waiting_for_a_core_is_not_a_regression():
+    assert verdict(timed(), timed(factor=2, preempted=(0.5,) * 4)) == "same"
+
+
 def test_device_time_is_preferred():
     old, new = (timed(device_us=tuple((k * time,) for time in STEADY)) for k in (0.1, 0.12))
 
@@ -173,3 +177,4 @@ def test_the_roofline_share_is_that_of_the_nearer_limit():
     rate = rates(result, {"cpu": Roofline(bandwidth_gbs=20, gflops={"float32": 100})})
 
     assert (rate.gflops, rate.gbs, rate.share) == pytest.approx((20, 10, 0.5))
+    assert rates(result, {"cpu": Roofline(2, {"float32": 100})}).share is None
