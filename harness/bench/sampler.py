@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter, process_time
 from typing import Any
 
@@ -15,6 +15,7 @@ from harness.bench.machine import seconds_preempted
 
 _FEWEST_TO_TRUST = 5
 _PRECISION = 0.005  # the standard error of the median at which sampling stops, as a fraction of it
+_MOST_OF = 0.9  # a head start has been running for a moment when the call begins
 _SHORT = 6e-4  # seconds; well inside the time for which a scheduler hands out a core
 _LONGEST_HEAD_START = 2e-3  # seconds; a call that synchronises would wait for any longer one too
 
@@ -38,6 +39,7 @@ class Timing:
     device: list[float] = field(default_factory=list)
     pace: list[float] = field(default_factory=list)
     unhindered: list[float] = field(default_factory=list)  # call times less the waits for a core
+    device_pace: list[float] = field(default_factory=list)  # if the GPU had to wait for the host
     throttled: bool = False
 
 
@@ -70,11 +72,10 @@ class Sampler:
         with _without_collection():
             call = _collect(self._watched, self._warm_up(effort.warmup), seconds, effort.samples)
             host, pace, unhindered = map(list, zip(*self._conditions[-len(call) :], strict=True))
-            device = []
-            if self._device and call[0] <= effort.cap:
-                timer = self._device_timer(self._device, statistics.median(host))
-                device = _collect(timer, [], seconds, effort.samples)
-        return Timing(call, host, device, pace, unhindered)
+            timing = Timing(call, host, pace=pace, unhindered=unhindered)
+            if self._device is None or call[0] > effort.cap:
+                return timing
+            return self._with_device_times(self._device, timing, seconds, effort.samples)
 
     def _watched(self) -> float:
         """The call time of one call, with a note of what else was happening on the machine."""
@@ -109,17 +110,26 @@ class Sampler:
         while perf_counter() < deadline:
             self.once()
 
-    def _device_timer(self, device: Device, host_seconds: float) -> Callable[[], float]:
-        head_start = min(2e-4 + 1.5 * host_seconds, _LONGEST_HEAD_START)
+    def _with_device_times(
+        self, device: Device, timing: Timing, seconds: float, most: int
+    ) -> Timing:
+        head_start = min(2e-4 + 1.5 * statistics.median(timing.host), _LONGEST_HEAD_START)
+        paces, launches = [], []
 
         def launch() -> None:
+            start = perf_counter()
             self.latest = self._launch()
+            launches.append(perf_counter() - start)
 
         def timer() -> float:
             self.latest = None
+            paces.append(_pace())
             return device.time(launch, head_start)
 
-        return timer
+        times = _collect(timer, [], seconds, most)
+        # A call that outlasts its head start has the host's speed in its device time.
+        held_up = statistics.median(launches) > _MOST_OF * head_start
+        return replace(timing, device=times, device_pace=paces if held_up else [])
 
 
 def _collect(

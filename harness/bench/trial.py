@@ -49,6 +49,7 @@ class Entry:
         notes = ["one call, as it outlasts the cap"] if self.slow else []
         if any(future.result().vacuous for future in self.verdicts):
             notes.append("at this size the error limit proves little")
+        device_paces = [timing.device_pace for timing in self.timings]
         preempted = tuple(map(_preempted_share, self.timings))
         return replace(
             self.planned,
@@ -57,6 +58,7 @@ class Entry:
             device_us=_microseconds(timing.device for timing in self.timings),
             host_us=_microseconds(timing.host for timing in self.timings),
             pace_us=_rounded(lower_decile(one.pace) for one in self.timings if one.pace),
+            device_pace_us=_rounded(map(lower_decile, device_paces)) if all(device_paces) else (),
             preempted=preempted if any(preempted) else (),
             throttled=any(timing.throttled for timing in self.timings),
             note="; ".join(notes),

@@ -3,7 +3,7 @@
 import math
 from statistics import median
 
-from harness.records.comparison import SpeedChange, SpeedVerdict, Thresholds
+from harness.records.comparison import Clock, SpeedChange, SpeedVerdict, Thresholds
 from harness.records.evidence import Evidence, has_times
 from harness.records.model import BenchRecord, BenchResult, Environment, Key
 from harness.records.statistics import best_clock, median_us, samples_of
@@ -22,19 +22,35 @@ def compare_speed(
     before, after = _by_key(old), _by_key(new)
     same_processor = new is not None and _processor(old.environment) == _processor(new.environment)
     timed = {
-        key: Evidence(was, after[key], same_processor)
+        key: (was, after[key])
         for key, was in before.items()
         if key in after and has_times(was) and has_times(after[key])
     }
-    variances = [seen.squares / seen.freedom for seen in timed.values() if seen.freedom]
-    usual = median(variances) if variances else _UNKNOWN_NOISE**2
-    changes = [
-        _change_of_time(before[key], after[key], timed[key], usual, thresholds)
-        if key in timed
-        else _change_of_status(key, before.get(key), after.get(key))
+    on_device = {key: pair for key, pair in timed.items() if best_clock(*pair) == "device"}
+    changes = _changes_of_time(timed, "call", same_processor, thresholds)
+    # Device time is the finer instrument, but only call time sees what happens before the launch.
+    for key, change in _changes_of_time(on_device, "device", same_processor, thresholds).items():
+        if change.regression or not changes[key].regression:
+            changes[key] = change
+    either = (
+        changes.get(key) or _change_of_status(key, before.get(key), after.get(key))
         for key in {**before, **after}
-    ]
-    return [change for change in changes if change]
+    )
+    return [change for change in either if change]
+
+
+def _changes_of_time(
+    pairs: dict[Key, tuple[BenchResult, BenchResult]],
+    clock: Clock,
+    same_processor: bool,
+    thresholds: Thresholds,
+) -> dict[Key, SpeedChange]:
+    evidence = {key: Evidence(*pair, clock, same_processor) for key, pair in pairs.items()}
+    variances = [seen.squares / seen.freedom for seen in evidence.values() if seen.freedom]
+    usual = median(variances) if variances else _UNKNOWN_NOISE**2
+    return {
+        key: _change_of_time(*pairs[key], seen, usual, thresholds) for key, seen in evidence.items()
+    }
 
 
 def _by_key(record: BenchRecord | None) -> dict[Key, BenchResult]:

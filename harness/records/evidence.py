@@ -11,14 +11,15 @@ from statistics import fmean, median
 
 from harness.records.comparison import Clock
 from harness.records.model import BenchResult
-from harness.records.statistics import best_clock, lower_decile, samples_of
+from harness.records.statistics import lower_decile, samples_of
 
 _CONFIDENCE = 0.999  # one-sided, for each case
 _LEAST_NOISE = 0.005
 _PRIOR_FREEDOM = 4  # how much the other cases' noise counts beside a case's own
 _DRIFT = 0.5  # the variance of a run as a whole, which its rounds share, as a part of theirs
-_PRIOR_SPREAD = 0.03  # below this spread of paces, a time is taken to follow the pace one to one
-_SLOPE_ERROR = 0.3  # how far off that slope can be
+_PRIOR_SPREAD = 0.03  # below this spread of paces, the rounds say little about the slope
+_SLOPE_ERROR = 0.3  # how far off the expected slope can be, as a part of it
+_HOST_TAIL_US = 10.0  # from the end of a kernel until the host that waited for it stops the clock
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class _Side:
         if clock == "call" and _has_shares(result):
             shares = zip(times, result.preempted, strict=True)
             times = [time + math.log1p(-share) for time, share in shares]
-        return cls(times, [*map(math.log, result.pace_us)] if paced else [0.0] * len(times))
+        return cls(times, [*map(math.log, _paces(result, clock))] if paced else [0.0] * len(times))
 
     def deviations(self) -> list[tuple[float, float]]:
         """(pace, time), each from its mean."""
@@ -48,19 +49,23 @@ class _Side:
 class Evidence:
     """Two results with times. With `same_processor`, the machine's own pace is allowed for."""
 
-    def __init__(self, was: BenchResult, now: BenchResult, same_processor: bool) -> None:
-        self.clock = best_clock(was, now)
-        paced = same_processor and self.clock == "call" and _has_paces(was) and _has_paces(now)
+    def __init__(
+        self, was: BenchResult, now: BenchResult, clock: Clock, same_processor: bool
+    ) -> None:
+        self.clock = clock
+        paced = same_processor and _has_paces(was, clock) and _has_paces(now, clock)
         self._old, self._new = (_Side.of(one, self.clock, paced) for one in (was, now))
         self._deviations = self._old.deviations() + self._new.deviations()
         self.freedom = len(self._deviations) - 2
+        tail = _HOST_TAIL_US / math.exp(median(self._old.times))
+        self._expected_slope = 1.0 if clock == "call" else min(1.0, tail)
 
     @cached_property
     def _slope(self) -> float:
-        """How closely the time follows the pace within the runs: a ridge regression towards 1."""
+        """How closely the time follows the pace within the runs, by ridge regression."""
         products = sum(x * y for x, y in self._deviations)
         squares = sum(x * x for x, _ in self._deviations)
-        return (products + _PRIOR_SPREAD) / (squares + _PRIOR_SPREAD)
+        return (products + _PRIOR_SPREAD * self._expected_slope) / (squares + _PRIOR_SPREAD)
 
     @property
     def old_time(self) -> float:
@@ -91,7 +96,8 @@ class Evidence:
         variance = max((self.squares + _PRIOR_FREEDOM * usual_variance) / freedom, _LEAST_NOISE**2)
         sampling = variance * (1 / len(self._old.times) + 1 / len(self._new.times))
         error = math.sqrt(sampling + _DRIFT * usual_variance)
-        return _student(freedom) * error + _SLOPE_ERROR * abs(self.shift_of_pace)
+        unexplained = _SLOPE_ERROR * self._expected_slope * abs(self.shift_of_pace)
+        return _student(freedom) * error + unexplained
 
 
 def has_times(result: BenchResult) -> bool:
@@ -100,8 +106,13 @@ def has_times(result: BenchResult) -> bool:
     return result.status == "pass" and bool(result.call_us) and usable
 
 
-def _has_paces(result: BenchResult) -> bool:
-    return len(result.pace_us) == len(result.call_us) and min(result.pace_us) > 0
+def _paces(result: BenchResult, clock: Clock) -> tuple[float, ...]:
+    return result.device_pace_us if clock == "device" else result.pace_us
+
+
+def _has_paces(result: BenchResult, clock: Clock) -> bool:
+    paces = _paces(result, clock)
+    return len(paces) == len(samples_of(result, clock)) and min(paces) > 0
 
 
 def _has_shares(result: BenchResult) -> bool:

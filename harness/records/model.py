@@ -148,6 +148,7 @@ class BenchResult(Struct, frozen=True, omit_defaults=True):
     device_us: tuple[tuple[float, ...], ...] = ()
     host_us: tuple[tuple[float, ...], ...] = ()  # until the call returns, without waiting
     pace_us: tuple[float, ...] = ()  # of a fixed loop between the calls, one for each process
+    device_pace_us: tuple[float, ...] = ()  # likewise, if the device time includes host time
     preempted: tuple[float, ...] = ()  # the share of each one's call time spent waiting for a core
     on_gpu: bool = False
     throttled: bool = False

@@ -92,6 +92,22 @@ def test_device_time_is_preferred():
     assert change.ratio == pytest.approx(change.new_us / change.old_us) == pytest.approx(1.2)
 
 
+def test_a_slower_launch_is_a_regression_though_the_kernel_is_as_fast():
+    device = tuple((time / 10,) for time in STEADY)
+
+    (change,) = compare(run(timed(device_us=device)), run(timed(factor=2, device_us=device))).speed
+
+    assert (change.clock, change.verdict) == ("call", "slower")
+
+
+def test_a_busy_host_does_not_make_a_call_that_synchronises_slower_on_the_device():
+    def of(kernel, pace):
+        return timed(device_us=((kernel + pace / 6,),) * 4, device_pace_us=(pace,) * 4)
+
+    assert verdict(of(26, 60), of(26, 105)) != "slower"
+    assert verdict(of(26, 60), of(32, 60)) == "slower"
+
+
 @pytest.mark.parametrize("make", [unit, lambda status, **fields: timed(status=status, **fields)])
 @pytest.mark.parametrize(
     ("before", "after", "status"),

@@ -29,4 +29,5 @@ def test_no_clock_misses_work_on_any_stream(own_stream, waits):
     timing = Sampler(launch, lambda _: device.synchronize(), device).sample(EFFORT)
 
     assert min(timing.device) >= 0.99 * BUSY
+    assert timing.device_pace or own_stream or not waits
     assert min(timing.call) >= 0.99 * BUSY
