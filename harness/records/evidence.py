@@ -20,6 +20,7 @@ _DRIFT = 0.5  # the variance of a run as a whole, which its rounds share, as a p
 _PRIOR_SPREAD = 0.03  # below this spread of paces, the rounds say little about the slope
 _SLOPE_ERROR = 0.3  # how far off the expected slope can be, as a part of it
 _HOST_TAIL_US = 10.0  # from the end of a kernel until the host that waited for it stops the clock
+_HOST_SWING = 0.75  # how much longer that takes on a core whose other hardware thread is busy
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,9 @@ class Evidence:
         self.freedom = len(self._deviations) - 2
         tail = _HOST_TAIL_US / math.exp(median(self._old.times))
         self._expected_slope = 1.0 if clock == "call" else min(1.0, tail)
+        # The pace is only a sample of the host's state, which can change between two calls.
+        waits = clock == "device" and bool(was.device_pace_us or now.device_pace_us)
+        self._least_margin = math.log1p(_HOST_SWING * tail) if waits else 0.0
 
     @cached_property
     def _slope(self) -> float:
@@ -97,7 +101,7 @@ class Evidence:
         sampling = variance * (1 / len(self._old.times) + 1 / len(self._new.times))
         error = math.sqrt(sampling + _DRIFT * usual_variance)
         unexplained = _SLOPE_ERROR * self._expected_slope * abs(self.shift_of_pace)
-        return _student(freedom) * error + unexplained
+        return max(_student(freedom) * error + unexplained, self._least_margin)
 
 
 def has_times(result: BenchResult) -> bool:

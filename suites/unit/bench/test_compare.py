@@ -105,7 +105,8 @@ def test_a_busy_host_does_not_make_a_call_that_synchronises_slower_on_the_device
         return timed(device_us=((kernel + pace / 6,),) * 4, device_pace_us=(pace,) * 4)
 
     assert verdict(of(26, 60), of(26, 105)) != "slower"
-    assert verdict(of(26, 60), of(32, 60)) == "slower"
+    assert verdict(of(26, 60), of(32, 60)) == "inconclusive"
+    assert verdict(of(80, 60), of(94, 60)) == "slower"
 
 
 @pytest.mark.parametrize("make", [unit, lambda status, **fields: timed(status=status, **fields)])
