@@ -49,11 +49,11 @@ def _loss_of_cases(
     if now is None:
         return _Change("missing", True, detail="judged before, and absent now")
     if now.status == "unsupported":
-        return _Change("missing", True, detail=f"judged before, and declined now: {now.note}")
+        return _Change("missing", True, detail=_noted("judged before, and declined now", now))
     # Shrinking a failure adds cases of its own, so only counts of passing units can be compared.
     comparable = same_cases and was.status == now.status == "pass"
     if comparable and now.declined > was.declined and now.cases < was.cases:
-        detail = f"{now.declined - was.declined} more cases are declined: {now.note}"
+        detail = _noted(f"{now.declined - was.declined} more cases are declined", now)
         return _Change("missing", True, detail=detail)
     return None
 
@@ -66,12 +66,21 @@ def _change_of_status(
     failed = was is not None and was.status in failing
     if now.status not in failing:
         return _Change("fixed") if failed else None
-    detail = next((f"{one.case}: {one.message}" for one in now.findings), "")
+    detail = next((f"{one.case}: {_without_output(one.message)}" for one in now.findings), "")
     if failed:
         return _Change("still failing", detail=detail)
     if now.status == "known":
         return _Change("newly failing", detail=f"accepted as a known finding. {detail}")
     return _Change("newly failing", True, detail=detail)
+
+
+def _noted(text: str, result: VerifyResult) -> str:
+    return f"{text}: {result.note}" if result.note else text
+
+
+def _without_output(message: str) -> str:
+    """A crash's message goes on with all that the process printed."""
+    return message.partition("\n")[0].removesuffix(" Its last output:")
 
 
 def _corpus_changes(was: VerifyResult, now: VerifyResult, bits: float) -> Iterator[NumericChange]:

@@ -10,6 +10,7 @@ from harness.records.model import (
     BenchRecord,
     BenchResult,
     Environment,
+    Finding,
     Roofline,
     VerifyRecord,
     VerifyResult,
@@ -144,6 +145,15 @@ def test_only_what_got_worse_fails(make, before, after, status):
 
 def test_declining_more_of_the_same_cases_is_a_regression():
     assert compare(run(unit()), run(unit(cases=7, declined=3))).exit_status == 1
+
+
+def test_a_detail_is_one_tidy_line():
+    crash = Finding("crash", "crash", "It died. Its last output:\nStack", "mm")
+    news = unit("unsupported"), unit("crash", findings=(crash,))
+
+    details = [compare(run(unit()), run(new)).numerics[0].detail for new in news]
+
+    assert details == ["judged before, and declined now", "mm: It died."]
 
 
 def test_a_record_that_vanished_is_a_regression():
