@@ -80,7 +80,7 @@ def _noted(text: str, result: VerifyResult) -> str:
 
 def _without_output(message: str) -> str:
     """A crash's message goes on with all that the process printed."""
-    return message.partition("\n")[0].removesuffix(" Its last output:")
+    return message.partition("\n")[0]
 
 
 def _corpus_changes(was: VerifyResult, now: VerifyResult, bits: float) -> Iterator[NumericChange]:

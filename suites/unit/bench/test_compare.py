@@ -148,7 +148,7 @@ def test_declining_more_of_the_same_cases_is_a_regression():
 
 
 def test_a_detail_is_one_tidy_line():
-    crash = Finding("crash", "crash", "It died. Its last output:\nStack", "mm")
+    crash = Finding("crash", "crash", "It died.\nIts last output:\nStack", "mm")
     news = unit("unsupported"), unit("crash", findings=(crash,))
 
     details = [compare(run(unit()), run(new)).numerics[0].detail for new in news]
