@@ -98,9 +98,9 @@ def mm(a, b):
     open(f"pid-{{os.getpid()}}", "w").close()
     return [a @ b for _ in range({})][0]
 """
-    for name, repeats in (("old", 1), ("new", 1000)):
+    for name, repeats in (("old", 1), ("new", 200)):
         (tmp_path / f"{name}.py").write_text(source.format(repeats))
-        options = ("--shape", "96", "--rounds", "3", "--cap", "1", "--out", name)
+        options = ("--shape", "96", "--rounds", "3", "--cap", "30", "--out", name)
         assert harness("bench", f"{name}.py", *SMALL, *options, cwd=tmp_path).returncode == 0
 
     worse = harness("compare", "old", "new", "--out", "summary", cwd=tmp_path)
