@@ -33,7 +33,11 @@ def replay(
         raise typer.Exit(Exit.FAILED if strict or outcome.status == "fail" else Exit.OK)
     if outcome.status == "pass":
         say("pass" if outcome.ratio is None else f"pass: {outcome.ratio:.3g} of the limit", "green")
-        say(f"When it was saved: {saved.message}")
+        # A crash's message goes on with a stack dump, which would read as this run's.
+        symptom = saved.message.partition("\n")[0]
+        say(f"When it was saved: {symptom}")
+        if backend is None:
+            say("If nothing has changed since, the fault is intermittent or needs earlier calls.")
         return
     why = (
         outcome.note if outcome.status == "declined" else "the limit is too wide to prove anything"

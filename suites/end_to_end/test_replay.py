@@ -35,6 +35,17 @@ def test_from_a_finding_to_its_fix(tmp_path):
     assert statuses() == (0, 0)
 
 
+def test_a_pass_does_not_repeat_the_saved_stack_dump(tmp_path):
+    case = build(Recipe("dot", "float32", k=3))
+    crash = Outcome("fail", "crash", "It was killed.\nFatal Python error")
+    save_case(tmp_path / "a.npz", case, backend=resolve("numpy"), property="values", outcome=crash)
+    done = harness("replay", "a.npz", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "It was killed." in done.stdout
+    assert "needs earlier calls" in done.stdout
+    assert "Fatal" not in done.stdout
+
+
 def test_format_1_replays_and_a_truncated_copy_does_not(tmp_path):
     assert harness("replay", FIXTURE, cwd=tmp_path).returncode == 0
     shutil.copy(FIXTURE, tmp_path / "cut.npz")
