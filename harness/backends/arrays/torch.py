@@ -30,7 +30,7 @@ _FLAGS = {
 def to_host(tensor: Any) -> Array:
     if tensor.is_cuda:
         torch.cuda.synchronize(tensor.device)
-    plain = tensor.detach().resolve_conj().resolve_neg().cpu()
+    plain = tensor.detach().to_dense().resolve_conj().resolve_neg().cpu()
     if plain.dtype == torch.bfloat16:
         return np.asarray(plain.view(torch.int16).numpy()).view(DTYPES["bfloat16"])
     return np.asarray(plain.numpy())

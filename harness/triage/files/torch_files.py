@@ -55,6 +55,6 @@ def _stored(key: str, tensor: Any) -> Stored:
     name = f"the tensor {quoted(key)}" if key else "the tensor"
     try:
         require_size(tuple(tensor.shape), name)  # sparse and expanded ones outgrow their file
-        return Stored(to_numpy(tensor.detach().to_dense()), key)
+        return Stored(to_numpy(tensor), key)
     except (RuntimeError, TypeError) as error:
         raise UsageError(f"{name}, of type {tensor.dtype}, has no plain values") from error

@@ -124,3 +124,8 @@ def test_running_out_of_memory_is_no_wrong_result(name):
     greedy = backend(name, inv=lambda a: getattr(a, "new_empty", package.empty)(2**55))
     with pytest.raises(MemoryError):
         greedy.call("inv", (ONES,), {})
+
+
+def test_a_sparse_tensor_gives_its_values():
+    torch = pytest.importorskip("torch")
+    np.testing.assert_array_equal(to_numpy(torch.eye(3).to_sparse()), np.eye(3))
