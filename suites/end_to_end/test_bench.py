@@ -100,7 +100,7 @@ def mm(a, b):
 """
     for name, repeats in (("old", 1), ("new", 200)):
         (tmp_path / f"{name}.py").write_text(source.format(repeats))
-        options = ("--shape", "96", "--rounds", "3", "--cap", "30", "--out", name)
+        options = ("--shape", "48", "--rounds", "3", "--cap", "10", "--out", name)
         assert harness("bench", f"{name}.py", *SMALL, *options, cwd=tmp_path).returncode == 0
 
     worse = harness("compare", "old", "new", "--out", "summary", cwd=tmp_path)
