@@ -68,8 +68,12 @@ class Evidence:
     def _slope(self) -> float:
         """How closely the time follows the pace within the runs, by ridge regression."""
         products = sum(x * y for x, y in self._deviations)
-        squares = sum(x * x for x, _ in self._deviations)
-        return (products + _PRIOR_SPREAD * self._expected_slope) / (squares + _PRIOR_SPREAD)
+        return (products + _PRIOR_SPREAD * self._expected_slope) / self._leverage
+
+    @cached_property
+    def _leverage(self) -> float:
+        """The slope's variance is that of one observation, over this."""
+        return sum(x * x for x, _ in self._deviations) + _PRIOR_SPREAD
 
     @property
     def old_time(self) -> float:
@@ -99,7 +103,9 @@ class Evidence:
         freedom = self.freedom + _PRIOR_FREEDOM
         variance = max((self.squares + _PRIOR_FREEDOM * usual_variance) / freedom, _LEAST_NOISE**2)
         sampling = variance * (1 / len(self._old.times) + 1 / len(self._new.times))
-        error = math.sqrt(sampling + _DRIFT * usual_variance)
+        # The slope comes from the same few rounds, and its error grows with the change of pace.
+        extrapolation = variance * self.shift_of_pace**2 / self._leverage
+        error = math.sqrt(sampling + extrapolation + _DRIFT * usual_variance)
         unexplained = _SLOPE_ERROR * self._expected_slope * abs(self.shift_of_pace)
         return max(_student(freedom) * error + unexplained, self._least_margin)
 

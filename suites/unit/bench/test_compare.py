@@ -80,6 +80,18 @@ def test_a_machine_that_became_quiet_does_not_make_an_unchanged_time_slower():
     assert verdict(timed(pace_us=(102,) * 4), timed(pace_us=(60,) * 4)) != "slower"
 
 
+def test_a_slope_from_nearly_equal_paces_is_not_trusted_far_from_them():
+    def synchronising(times, paces):
+        samples = tuple((time,) * 5 for time in times)
+        return timed(device_us=samples, device_pace_us=paces)
+
+    # By chance the time falls with the pace within each run. Between them, the pace doubles.
+    quiet = synchronising((79, 76, 78, 75), (54, 60, 55, 62))
+    busy = synchronising((90, 87, 91, 88), (108, 120, 110, 124))
+
+    assert verdict(quiet, busy) != "slower"
+
+
 def test_waiting_for_a_core_is_not_a_regression():
     assert verdict(timed(), timed(factor=2, preempted=(0.5,) * 4)) == "same"
 
