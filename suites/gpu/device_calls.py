@@ -18,7 +18,8 @@ def operands(op, dtype, items, n):
 def upload(arrays):
     import cupy
 
-    return [cupy.asarray(np.ascontiguousarray(array)) for array in arrays]
+    # Without `blocking`, a copy could land after what a test then queues on another stream.
+    return [cupy.asarray(np.ascontiguousarray(array), blocking=True) for array in arrays]
 
 
 def assert_right(op, dtype, items, n, functions=cuda, **options):
