@@ -7,11 +7,10 @@ from typing import Any
 
 from harness.cases.layouts import LAYOUTS
 from harness.cases.support import Support
-from harness.contract.dtypes import DTYPES
+from harness.contract.dtypes import DTYPES, PRECISION_BITS
 from harness.contract.errors import UsageError, unknown_name
 from harness.contract.signatures import SIGNATURES
 
-PRECISIONS = ("tf32", "bfloat16", "float16", "float32", "float64")
 _LIMITS = ("layouts", "multiple_of", "max_size")
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -104,7 +103,7 @@ def _dtype_name(dtype: object) -> str:
 
 
 def _precision(declared: object) -> str | None:
-    return None if declared is None else _require_known("precision", declared, PRECISIONS)
+    return None if declared is None else _require_known("precision", declared, PRECISION_BITS)
 
 
 def _limits(declared: object) -> dict[str, Any]:

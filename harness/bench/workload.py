@@ -4,12 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import ml_dtypes
-
 from harness.cases.recipe import Recipe
 from harness.cases.roles import CASTS
 from harness.cases.support import Support
-from harness.contract.dtypes import DTYPES, Array, Shape
+from harness.contract.dtypes import DTYPES, Array, Shape, finfo
 from harness.contract.errors import UsageError, unknown_name
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
@@ -101,7 +99,7 @@ class Workload:
     @property
     def memory(self) -> int:
         """The most that building or judging it takes: both work in double precision."""
-        widened = self.bytes * 8 // (ml_dtypes.finfo(DTYPES[self.dtype]).bits // 8)
+        widened = self.bytes * 8 // (int(finfo(DTYPES[self.dtype]).bits) // 8)
         return 3 * widened + 3 * widened // self.batch
 
     @property

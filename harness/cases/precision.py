@@ -2,13 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
-import ml_dtypes
-
-from harness.contract.dtypes import DTYPES
-
-_finfo: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16
+from harness.contract.dtypes import DTYPES, PRECISION_BITS, finfo
 
 
 @dataclass(frozen=True)
@@ -28,11 +23,11 @@ class Precision:
 @cache
 def working_precision(dtype: str, declared: str | None = None) -> Precision:
     """That of `dtype`, or of the narrower format that a backend declares it computes in."""
-    formats = [_finfo(DTYPES[dtype])]
+    formats = [finfo(DTYPES[dtype])]
     if declared in DTYPES:
-        formats.append(_finfo(DTYPES[declared]))
+        formats.append(finfo(DTYPES[declared]))
     bits = min(int(f.nmant) + 1 for f in formats)
     if declared == "tf32" and bits == 24:  # a mode of single precision, which spares other types
-        bits = 11
+        bits = PRECISION_BITS["tf32"]
     lowest, highest = max(int(f.minexp) for f in formats), min(int(f.maxexp) for f in formats)
     return Precision(bits, max(24, bits), lowest, highest)

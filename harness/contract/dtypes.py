@@ -19,3 +19,8 @@ DTYPES: dict[str, DType] = {
     **{name: np.dtype(name) for name in LAPACK_DTYPES},
 }
 PIVOT_DTYPE: DType = np.dtype(np.int32)
+
+# The formats that a backend may declare it computes in, with the bits of their significands.
+PRECISION_BITS = {"tf32": 11, "bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
+
+finfo: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16

@@ -3,16 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from harness.contract.dtypes import Array, DType
+from harness.contract.dtypes import PRECISION_BITS, Array, DType, finfo
 from harness.contract.errors import unknown_name
-
-PRECISION_BITS = {"tf32": 11, "bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
-_finfo: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16
 
 
 @dataclass(frozen=True)
@@ -41,8 +36,8 @@ class Arithmetic:
 @cache
 def arithmetic(operands: DType, result: DType, precision: str | None = None) -> Arithmetic:
     """The model for these types, under a declared precision if that is the narrower."""
-    given, out = _finfo(operands), _finfo(result)
-    sums = _finfo(np.float64 if given.bits == 64 else np.float32)
+    given, out = finfo(operands), finfo(result)
+    sums = finfo(np.float64 if given.bits == 64 else np.float32)
     u_in = 0.0
     if precision is not None:
         if precision not in PRECISION_BITS:
@@ -51,7 +46,7 @@ def arithmetic(operands: DType, result: DType, precision: str | None = None) -> 
         applies = precision != "tf32" or given.bits == 32
         if applies and PRECISION_BITS[precision] <= given.nmant:
             u_in = 2.0 ** (1 - PRECISION_BITS[precision])
-            sums = _finfo(np.float32)
+            sums = finfo(np.float32)
     return Arithmetic(
         u=float(sums.eps) / 2,
         u_in=u_in,

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.contract.dtypes import Array
+from harness.contract.dtypes import PRECISION_BITS, Array
 from harness.contract.signatures import SIGNATURES
-from harness.operations.arithmetic import PRECISION_BITS, shortened
+from harness.operations.arithmetic import shortened
 from harness.operations.pieces import Call
 from harness.operations.screening import screen
 from harness.reference.wide import double

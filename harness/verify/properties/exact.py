@@ -8,6 +8,7 @@ from harness.cases.recipe import Recipe
 from harness.cases.terms import EXACT
 from harness.contract.dtypes import HALF_DTYPES, Array
 from harness.contract.signatures import SIGNATURES
+from harness.reference.wide import double
 from harness.verify.properties.outcome import Outcome
 
 _NARROWER = {
@@ -24,13 +25,9 @@ def is_exact(recipe: Recipe) -> bool:
     return plain and recipe.family in EXACT and SIGNATURES[recipe.op].is_product
 
 
-def widen(x: Array) -> Array:
-    return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64)
-
-
 def exact_product(case: Case) -> Array:
     """For operands that double precision multiplies and adds without rounding."""
-    *c, a, b = map(widen, case.values())
+    *c, a, b = map(double, case.values())
     product = (a.conj() if case.recipe.op == "vdot" else a) @ b
     total = product.sum(axis=0) if case.recipe.op == "addbmm" else product
     return np.asarray(total + case.options.get("beta", 1) * c[0] if c else total)
@@ -39,9 +36,9 @@ def exact_product(case: Case) -> Array:
 def inexact(case: Case, result: Array) -> Outcome | None:
     """The worst entry that is not the exact value rounded to the result's type."""
     with np.errstate(all="ignore"):
-        exact, got = exact_product(case), widen(result)
+        exact, got = exact_product(case), double(result)
         # Halfway between two numbers, either is a nearest one.
-        allowed = np.abs(widen(exact.astype(result.dtype)) - exact)
+        allowed = np.abs(double(exact.astype(result.dtype)) - exact)
         excess = np.nan_to_num(np.abs(got - exact), nan=np.inf) - allowed
     if not (excess > 0).any():
         return None

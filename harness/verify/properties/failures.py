@@ -19,9 +19,9 @@ from harness.cases.support import Support
 from harness.contract.dtypes import Array
 from harness.contract.errors import LinAlgError
 from harness.contract.status import bad_pivots
+from harness.reference.wide import double
 from harness.verify.properties.base import Property
 from harness.verify.properties.checks import call, describe, judge_reply, misconduct
-from harness.verify.properties.exact import widen
 from harness.verify.properties.non_finite import first_of, shows_non_finite
 from harness.verify.properties.outcome import Outcome
 
@@ -103,7 +103,7 @@ def _truncates(case: Case, reply: Reply) -> bool:
     """Whether this is the minimum-norm solution, which solvers built on the SVD give by design."""
     if case.recipe.op != "lstsq":
         return False
-    a, b = map(widen, case.values())
+    a, b = map(double, case.values())
     eps = float(np.finfo(reply.results[0].dtype).eps)
     expected = np.linalg.pinv(a, rtol=eps) @ b
     return bool(np.abs(reply.results[0] - expected).max() <= eps**0.5 * np.abs(expected).max())

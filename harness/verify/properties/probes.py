@@ -21,9 +21,10 @@ from harness.contract.dtypes import Array
 from harness.contract.signatures import SIGNATURES
 from harness.operations.typical import plain_error, typical_error
 from harness.records.model import Bits
+from harness.reference.wide import double
 from harness.verify.properties.base import Property
 from harness.verify.properties.checks import call, judge_reply, options_of
-from harness.verify.properties.exact import exact_product, inexact, is_exact, rounded_sums, widen
+from harness.verify.properties.exact import exact_product, inexact, is_exact, rounded_sums
 from harness.verify.properties.outcome import Outcome
 
 # Bits by which a correct implementation may fall short; docs/properties.md derives them.
@@ -125,7 +126,7 @@ def _is_gross(backend: Backend, recipe: Recipe, bits: Bits) -> bool:
 
 def _relative_error(case: Case, result: Array) -> float:
     exact = exact_product(case)
-    return float(np.max(np.abs(widen(result) - exact) / np.abs(exact)))
+    return float(np.max(np.abs(double(result) - exact) / np.abs(exact)))
 
 
 def _without_cause(bits: Bits) -> Bits:
@@ -155,7 +156,7 @@ def _carried(recipe: Recipe, subject: str, bits: float, name: str | None) -> str
 
 def _selection_bits(backend: Backend, case: Case, result: Array) -> tuple[Bits, float]:
     """Each entry should be a copy of one input, so that any error is that input's rounding."""
-    recipe, got, error = case.recipe, widen(result), _relative_error(case, result)
+    recipe, got, error = case.recipe, double(result), _relative_error(case, result)
     stored = working_precision(recipe.dtype).bits
     delivered, kept = _bits_of(error, stored), _significant_bits(got)
     if kept < stored and error <= 2.0 ** (1 - kept):
@@ -189,9 +190,9 @@ def _accumulator_bits(case: Case, result: Array) -> Bits:
     recipe = case.recipe
     delivered = expected = float(working_precision(recipe.dtype, recipe.precision).accumulator_bits)
     if is_exact(recipe) and inexact(case, result):
-        a, b = (float(np.abs(widen(x)).mean()) for x in case.values()[-2:])
+        a, b = (float(np.abs(double(x)).mean()) for x in case.values()[-2:])
         terms = recipe.k * (recipe.items if recipe.cast.batching == "summed" else 1)
-        error = float(np.abs(widen(result) - exact_product(case)).max())
+        error = float(np.abs(double(result) - exact_product(case)).max())
         # These sums pass 65,504, so that a float16 accumulator shows by overflowing.
         overflowed = not math.isfinite(error)
         delivered = 11 if overflowed else _bits_of(error / (a * b * terms / 2), expected - 1)

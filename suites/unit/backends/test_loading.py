@@ -5,10 +5,8 @@ import numpy as np
 import pytest
 
 from harness.backends.backend import Backend, load
-from harness.backends.declarations import PRECISIONS
 from harness.backends.devices import gpu_count
 from harness.contract.errors import UnavailableError, UsageError
-from harness.operations.arithmetic import PRECISION_BITS
 
 MM = "def mm(a, b): return a @ b\n"
 
@@ -55,10 +53,6 @@ def test_only_named_keywords_count():
     assert mine.keywords("cholesky", {}) == {"upper": False}
     with pytest.raises(NotImplementedError, match="check"):
         mine.keywords("cholesky", {"check": False})
-
-
-def test_every_precision_that_can_be_declared_can_be_judged():
-    assert set(PRECISIONS) == set(PRECISION_BITS)
 
 
 @pytest.mark.parametrize(
