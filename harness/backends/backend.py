@@ -27,7 +27,7 @@ from harness.backends.importing import import_backend
 from harness.cases.operand import Operand
 from harness.cases.support import Support
 from harness.contract.dtypes import PIVOT_DTYPE, Array
-from harness.contract.errors import UsageError
+from harness.contract.errors import UsageError, first_line
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
 from harness.records.model import Facts
@@ -172,7 +172,7 @@ class Backend:
         try:
             yield
         except Exception as error:
-            summary = str(error).strip().partition("\n")[0] or type(error).__name__
+            summary = first_line(error) or type(error).__name__
             if is_out_of_memory(error):
                 raise MemoryError(summary) from None
             if self.library.on_gpu:

@@ -28,6 +28,7 @@ from harness.bench.storage import Stored, load_all, store
 from harness.bench.workload import Size, Workload
 from harness.cases.operand import Operand
 from harness.contract.dtypes import Array
+from harness.contract.errors import first_line
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -182,7 +183,7 @@ def _kind(workload: Workload) -> tuple[str, str, bool]:
 def _classified(backend: Backend, error: Exception) -> Exception:
     if isinstance(error, OSError) and error.errno in _DISK_FULL:
         return error  # of the scratch folder, which is no fault of the backend
-    summary = str(error).strip().partition("\n")[0]
+    summary = first_line(error)
     if is_out_of_memory(error):
         return MemoryError(summary)
     if isinstance(error, NotImplementedError):

@@ -30,6 +30,16 @@ class UnavailableError(RuntimeError):
     """A device or library is missing: one sentence for the user, and exit status 3."""
 
 
+def first_line(error: BaseException) -> str:
+    """An exception's text, without the advice or the stack that libraries append."""
+    return str(error).strip().partition("\n")[0]
+
+
+def as_clause(error: BaseException) -> str:
+    """An exception's whole text on one line and without a full stop, to go inside a sentence."""
+    return " ".join(str(error).split()).rstrip(".")
+
+
 def unknown_name(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     """The error for a mistyped name, which suggests the nearest valid one."""
     valid = list(choices)

@@ -9,7 +9,7 @@ from harness.backends.backend import load
 from harness.cases.operand import Operand
 from harness.cases.support import Support
 from harness.contract.dtypes import Array
-from harness.contract.errors import UnavailableError
+from harness.contract.errors import UnavailableError, as_clause
 from harness.contract.shapes import resolve
 
 
@@ -39,7 +39,7 @@ def compute(
     reply = backend.call(op, tuple(map(_as_saved if any_layout else Operand.of, arrays)), options)
     if reply.error is None:
         return Answer(reply.results)
-    message = " ".join(str(reply.error).split()).rstrip(".")
+    message = as_clause(reply.error)
     if isinstance(reply.error, NotImplementedError):
         raise UnavailableError(
             f"{backend.name} declines this case: {message or 'no reason given'}."

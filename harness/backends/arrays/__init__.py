@@ -10,7 +10,7 @@ import numpy as np
 from harness.backends.arrays.base import ArrayLibrary
 from harness.backends.devices import gpu_count
 from harness.contract.dtypes import Array
-from harness.contract.errors import UnavailableError, unknown_name
+from harness.contract.errors import UnavailableError, as_clause, unknown_name
 
 __all__ = ["INSTALL", "LIBRARIES", "ArrayLibrary", "array_library", "to_numpy"]
 
@@ -51,6 +51,6 @@ def _open(name: str) -> ArrayLibrary:
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == package:
             raise UnavailableError(f"{package} is not installed: {INSTALL[package]}.") from None
-        reason = " ".join(str(error).split()).rstrip(".")
+        reason = as_clause(error)
         raise UnavailableError(f"{name} is installed but cannot run here: {reason}.") from None
     return library

@@ -6,6 +6,7 @@ from harness.backends.backend import Backend, Reply
 from harness.backends.errors import WrongReturnError
 from harness.cases.case import Case
 from harness.contract.dtypes import Array
+from harness.contract.errors import first_line
 from harness.operations.measure import measure
 from harness.operations.verdict import Verdict
 from harness.verify.properties.exact import inexact, is_exact
@@ -76,7 +77,7 @@ def softened(outcome: Outcome) -> Outcome:
 
 
 def _summary(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:300]
+    return first_line(error)[:300]
 
 
 def _wrong(case: Case, verdict: Verdict) -> Outcome:
