@@ -10,10 +10,10 @@ from harness.bench.trial import Entry, Trial
 from harness.bench.workload import Workload, parse_size
 from harness.cases.support import Support
 from harness.contract.errors import UsageError
-from harness.records.model import BenchResult
+from harness.records.model import REFERENCE, BenchResult
 from harness.verify.selection import chosen, select
 
-BASELINE = BackendSpec("reference", "reference")
+BASELINE = BackendSpec(REFERENCE, REFERENCE)
 _BASELINE_WORK = 2e8  # what the reference does in about a second
 _DOUBLE_DOUBLE = 8  # how much slower it is for the 64-bit types
 

@@ -7,6 +7,7 @@ import typer
 
 from harness.cli import options
 from harness.cli.console import say
+from harness.records.wording import without_output
 
 
 def replay(
@@ -33,9 +34,7 @@ def replay(
         raise typer.Exit(Exit.FAILED if strict or outcome.status == "fail" else Exit.OK)
     if outcome.status == "pass":
         say("pass" if outcome.ratio is None else f"pass: {outcome.ratio:.3g} of the limit", "green")
-        # A crash's message goes on with a stack dump, which would read as this run's.
-        symptom = saved.message.partition("\n")[0]
-        say(f"When it was saved: {symptom}")
+        say(f"When it was saved: {without_output(saved.message)}")
         if backend is None:
             say("If nothing has changed since, the fault is intermittent or needs earlier calls.")
         return

@@ -13,6 +13,7 @@ from harness.records.describe import STALE_TITLE, describe_finding, describe_sta
 from harness.records.folder import Run, read_record
 from harness.records.model import BenchRecord, Finding, Status, VerifyRecord, VerifyResult
 from harness.records.status import Exit, assess, shard_of
+from harness.records.wording import counted
 
 _SHOWN = 8
 _STYLES = {"crash": "red", "fail": "red", "warning": "yellow"}
@@ -81,7 +82,7 @@ def _show_findings(results: Sequence[VerifyResult], folder: Path) -> None:
         status, backend, op, kind = key
         first = min(alike[key], key=lambda one: (len(one.traits), one.extent.min_size))
         count = sum(finding.count for finding in alike[key])
-        say(f"\n{status}: {backend} {op}, {kind}, in {_number(count, 'case')}", _STYLES[status])
+        say(f"\n{status}: {backend} {op}, {kind}, in {counted(count, 'case')}", _STYLES[status])
         for line in describe_finding(first, folder):
             say(f"  {line}")
     _say_rest(len(alike))
@@ -111,13 +112,9 @@ def _counts(results: Sequence[VerifyResult]) -> str:
         return "it has none of the chosen operations and dtypes"
     statuses = Counter(result.status for result in results)
     units = ", ".join(f"{statuses[name]:,} {name}" for name in get_args(Status) if statuses[name])
-    cases = [f"{_number(sum(result.cases for result in results), 'case')} judged"]
+    cases = [f"{counted(sum(result.cases for result in results), 'case')} judged"]
     if declined := sum(result.declined for result in results):
         cases.append(f"{declined:,} declined")
     if vacuous := sum(result.vacuous for result in results):
         cases.append(f"{vacuous:,} proved nothing")
-    return f"{_number(len(results), 'unit')} ({units}); {', '.join(cases)}"
-
-
-def _number(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{counted(len(results), 'unit')} ({units}); {', '.join(cases)}"

@@ -15,9 +15,8 @@ from harness.records.comparison import (
     Thresholds,
 )
 from harness.records.folder import Record, Run
-from harness.records.model import BenchResult, Environment, Facts, VerifyResult
+from harness.records.model import REFERENCE, BenchResult, Environment, Facts, VerifyResult
 
-_BASELINE = "reference"
 _DEFAULTS = Thresholds()
 
 
@@ -64,9 +63,9 @@ def _checked(run: Run) -> set[tuple[str, ...]]:
 
 def _without_baseline(run: Run) -> Run:
     """`harness run` times the reference for its plots, once. It is not what the run is about."""
-    if not run.verify or not run.bench or _BASELINE in _backends(Run(run.name, run.verify)):
+    if not run.verify or not run.bench or REFERENCE in _backends(Run(run.name, run.verify)):
         return run
-    results = [result for result in run.bench.results if result.backend != _BASELINE]
+    results = [result for result in run.bench.results if result.backend != REFERENCE]
     return Run(run.name, run.verify, replace(run.bench, results=results))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.records.comparison import NumericChange, NumericVerdict, Thresholds
 from harness.records.model import Key, Sample, VerifyRecord, VerifyResult
+from harness.records.wording import without_output
 
 _LEAST_ERROR = 2.0**-4  # in units of roundoff; a result that errs less is exact by luck
 
@@ -66,7 +67,7 @@ def _change_of_status(
     failed = was is not None and was.status in failing
     if now.status not in failing:
         return _Change("fixed") if failed else None
-    detail = next((f"{one.case}: {_without_output(one.message)}" for one in now.findings), "")
+    detail = next((f"{one.case}: {without_output(one.message)}" for one in now.findings), "")
     if failed:
         return _Change("still failing", detail=detail)
     if now.status == "known":
@@ -76,11 +77,6 @@ def _change_of_status(
 
 def _noted(text: str, result: VerifyResult) -> str:
     return f"{text}: {result.note}" if result.note else text
-
-
-def _without_output(message: str) -> str:
-    """A crash's message goes on with all that the process printed."""
-    return message.partition("\n")[0]
 
 
 def _corpus_changes(was: VerifyResult, now: VerifyResult, bits: float) -> Iterator[NumericChange]:

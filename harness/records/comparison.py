@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from harness.records.status import Exit
+
 Clock: TypeAlias = Literal["device", "call"]
 SpeedVerdict: TypeAlias = Literal["slower", "missing", "inconclusive", "faster", "new", "same"]
 NumericVerdict: TypeAlias = Literal[
@@ -95,7 +97,7 @@ class Comparison:
         return [change for change in changes if change.regression]
 
     @property
-    def exit_status(self) -> int:
+    def exit_status(self) -> Exit:
         if self.regressions:
-            return 1
-        return 3 if self.incomplete else 0
+            return Exit.FAILED
+        return Exit.UNFINISHED if self.incomplete else Exit.OK

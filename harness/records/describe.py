@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.records.known import stale
 from harness.records.model import Finding, VerifyRecord
+from harness.records.wording import without_output
 
 STALE_TITLE = "Known findings that no longer fail, in the units that were run"
 _MESSAGE_LENGTH = 500
@@ -13,7 +14,7 @@ _MESSAGE_LENGTH = 500
 
 def describe_finding(finding: Finding, folder: Path) -> Iterator[str]:
     yield finding.case
-    yield finding.message.partition("\n")[0][:_MESSAGE_LENGTH]
+    yield without_output(finding.message)[:_MESSAGE_LENGTH]
     if finding.cause:
         yield f"Likely cause: {finding.cause}"
     if finding.saved:

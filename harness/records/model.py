@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 FORMAT = 1
+REFERENCE = "reference"  # the backend that `harness run` times as a baseline
 
 Status: TypeAlias = Literal[
     "pass", "fail", "crash", "warning", "unsupported", "incomplete", "known"

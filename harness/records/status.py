@@ -7,6 +7,7 @@ from enum import IntEnum
 
 from harness.records.folder import Run
 from harness.records.model import BenchRecord, Status, VerifyRecord
+from harness.records.wording import counted
 
 
 class Exit(IntEnum):
@@ -62,7 +63,7 @@ _VERBS = {
 
 def _sentences(counts: Counter[Status], noun: str, statuses: Sequence[Status]) -> list[str]:
     return [
-        f"{counts[status]:,} {noun}{'s' * (counts[status] != 1)} {_VERBS[status]}."
+        f"{counted(counts[status], noun)} {_VERBS[status]}."
         for status in statuses
         if counts[status]
     ]

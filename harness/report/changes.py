@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from harness.records.comparison import Comparison, NumericChange, SpeedChange
-from harness.report.text import counted
+from harness.records.wording import counted
 
 _UNREMARKABLE = {"same", "new", "bit-identical", "changed within the limit"}
 

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from harness.records.model import Roofline, VerifyResult
+from harness.records.model import REFERENCE, Roofline, VerifyResult
 from harness.report.grids import dtype_order
 from harness.report.plot import Frame, Scale, Series, plot
 from harness.report.text import duration, number, times
-from harness.report.timings import REFERENCE, Speedup
+from harness.report.timings import Speedup
 
 # Enough for every operation. It bounds the cost of a record with many more.
 MOST_PANELS = 24

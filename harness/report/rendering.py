@@ -5,6 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from harness.records.wording import counted
 from harness.report import text
 
 
@@ -24,7 +25,7 @@ def _environment(*, html: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    formats = (text.number, text.duration, text.times, text.percent, text.counted)
+    formats = (text.number, text.duration, text.times, text.percent, counted)
     environment.filters.update({function.__name__: function for function in formats})
     return environment
 

@@ -56,8 +56,3 @@ def percent(fraction: float | None) -> str:
     if fraction is None or math.isnan(fraction):
         return ABSENT
     return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:.0%}"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 case" and "1,024 cases"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,10 +7,9 @@ from statistics import geometric_mean
 import numpy as np
 import pandas as pd
 
-from harness.records.model import BenchRecord, BenchResult
+from harness.records.model import REFERENCE, BenchRecord, BenchResult
 from harness.records.statistics import Samples, median_us, rates
 
-REFERENCE = "reference"
 LIBRARIES = ("numpy", "cupy", "jax", "torch:cpu", "torch:cuda")
 CASE = ["op", "dtype", "case"]
 _FACTS = ["backend", *CASE, "batch", "n", "status", "on_gpu", "throttled", "note", "flops", "bytes"]

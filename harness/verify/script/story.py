@@ -15,6 +15,7 @@ from harness.contract.arguments import result_dtypes
 from harness.contract.dtypes import DTYPES, HALF_DTYPES
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
+from harness.records.wording import without_output
 from harness.verify.properties.outcome import Outcome
 from harness.verify.properties.repeatability import other_calls
 from harness.verify.script.accuracy import check_values, wide_type
@@ -51,7 +52,7 @@ class Story:
         else:
             self._reproduce()
         cause = f"\nLikely cause: {outcome.cause}" if outcome.cause else ""
-        summary = outcome.message.partition("\n")[0]  # a crash goes on with the worker's stack
+        summary = without_output(outcome.message)
         preface = f"{self._backend.name}, {self._case.recipe}\n\n{summary}{cause}"
         return self._draft.text(preface)
 
