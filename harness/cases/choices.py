@@ -72,7 +72,7 @@ class Chooser:
         forms = []
         for role in recipe.cast.roles:
             form = recipe.form(role.name)
-            if role.content not in ("pivots", "tau"):
+            if not role.is_companion:
                 form = Form(role.name, form.layout, self._axes(), self.rarely(6))
             forms.append(form)
         return replace(recipe, forms=tuple(forms))

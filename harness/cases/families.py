@@ -24,6 +24,6 @@ def families(op: str) -> tuple[str, ...]:
 
 
 def has_family(op: str, family: str) -> bool:
-    if CASTS[op].matrix.content == "left":
+    if CASTS[op].is_product:
         return family in terms.TERMS
     return family == MIXED or family in families(op)

@@ -32,9 +32,9 @@ class Form(Struct, frozen=True, omit_defaults=True):
 class Defect(Struct, frozen=True, omit_defaults=True):
     """Something planted in the values."""
 
-    kind: str  # "nan", "inf", or a key of `defects.FAILURES`
+    kind: str  # "nan", "inf", or one that `defects.FAILURES` lists for the operation
     operand: str
-    place: str = "first"  # where in the matrix: a key of `defects.PLACES`, or "all"
+    place: str = "first"  # where in the matrix: a key of `defects.PLACES`
     items: str = "last"  # which of the batch: "first", "middle", "last", "several" or "all"
 
 
@@ -98,8 +98,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     @property
     def work(self) -> int:
         """Roughly the multiplications needed, counting every matrix as at least 100."""
-        matrix = self.cast.matrix
-        each = prod(self.sizes.values()) if matrix.content == "left" else self._solver_work()
+        each = prod(self.sizes.values()) if self.cast.is_product else self._solver_work()
         layouts = [*(self.out or ()), *(word for form in self.forms for word in form.layout)]
         far = _FAR_WORK if any(word in FAR for word in layouts) else 0
         return max(self.items, 1) * (each + 100) + self.size + far
@@ -124,7 +123,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         form = self.form(role.name)
         if form.vector:
             return ()
-        if form.axes is None and role.content in ("pivots", "tau"):
+        if form.axes is None and role.is_companion:
             return self.batch_of(self.cast.matrix)
         return _broadcast_from(self.batch, form.axes)
 

@@ -29,6 +29,11 @@ class Role:
     content: Content
     core: str  # its dimensions after the batch, such as "mk"
 
+    @property
+    def is_companion(self) -> bool:
+        """Whether it only has a meaning together with the packed factors before it."""
+        return self.content in ("pivots", "tau")
+
 
 @dataclass(frozen=True)
 class Cast:
@@ -47,6 +52,15 @@ class Cast:
     def matrix(self) -> Role:
         """The operand that the family of a recipe describes."""
         return next(role for role in self.roles if role.content != "addend")
+
+    @property
+    def is_product(self) -> bool:
+        return self.matrix.content == "left"
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether the last operand holds right-hand sides."""
+        return self.roles[-1].content == "sides"
 
     def role(self, name: str) -> Role | None:
         return next((role for role in self.roles if role.name == name), None)

@@ -36,7 +36,7 @@ OVERFLOW = "overflow"  # products only
 def exponents(recipe: Recipe) -> tuple[int, int]:
     """For the first and the second operand."""
     precision = working_precision(recipe.dtype, recipe.precision)
-    is_product = recipe.cast.matrix.content == "left"
+    is_product = recipe.cast.is_product
     if recipe.scale is None or recipe.scale == UNEVEN:
         return 0, 0
     if recipe.scale in _SOLVER:

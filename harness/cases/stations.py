@@ -86,7 +86,7 @@ def thresholds(support: Support) -> list[Recipe]:
     shapes = [(n, n, items) for items, n in support.thresholds]
     if CASTS[support.op].matrix.core == "mn":
         shapes += [(2 * n, n, items) for items, n in support.thresholds]
-    like_n = CASTS[support.op].roles[-1].content != "sides"
+    like_n = not CASTS[support.op].has_sides
     return [shaped(support, m, n, n if like_n else 3, (items,)) for m, n, items in shapes]
 
 

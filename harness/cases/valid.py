@@ -52,7 +52,7 @@ def _alias(recipe: Recipe) -> Recipe:
     cast, name = recipe.cast, recipe.under_out
     if name is not None:
         role = cast.role(name)
-        if recipe.out is None or role is None or role.content in ("pivots", "tau"):
+        if recipe.out is None or role is None or role.is_companion:
             return replace(recipe, alias=None)
         if recipe.alias != f"out={name}" or cast.result == "" or _is_summed(cast, role):
             forms = tuple(replace(f, layout=()) if f.name == name else f for f in recipe.forms)
@@ -61,7 +61,7 @@ def _alias(recipe: Recipe) -> Recipe:
         forms = tuple(replace(f, vector=False) for f in forms)
         same = {} if role.core == cast.result else dict.fromkeys("mnk", recipe.n)
         return replace(recipe, forms=forms, out=(), **same)
-    if recipe.alias is None or cast.matrix.content != "left":
+    if recipe.alias is None or not cast.is_product:
         return replace(recipe, alias=None)
     left = recipe.form(cast.matrix.name)
     forms = (Form(left.name, left.layout), recipe.form("c"))
@@ -168,7 +168,7 @@ def _may_repeat(recipe: Recipe, role: Role) -> tuple[str, ...]:
         return ()
     if role.content in _FREE_VALUES:
         return tuple(FEATURES)
-    if role.content in ("pivots", "tau"):
+    if role.is_companion:
         return (
             ("zero-batch",) if "zero-batch" in recipe.form(recipe.cast.matrix.name).layout else ()
         )
@@ -178,7 +178,7 @@ def _may_repeat(recipe: Recipe, role: Role) -> tuple[str, ...]:
 def _values(recipe: Recipe) -> Recipe:
     cast, scale, sides = recipe.cast, recipe.scale, recipe.sides
     family = recipe.family if has_family(recipe.op, recipe.family) else "random"
-    last, is_product = cast.roles[-1], cast.matrix.content == "left"
+    last, is_product = cast.roles[-1], cast.is_product
     if not is_product and "overlapping" in recipe.form(cast.matrix.name).layout:
         family = "random"
     if last.content != "sides" or (sides == "consistent" and recipe.batch_of(last) != recipe.batch):

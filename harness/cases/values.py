@@ -21,7 +21,7 @@ def operand_values(recipe: Recipe) -> list[Array]:
     roles, draws = recipe.cast.roles, Draws(recipe)
     if 0 in recipe.shape(recipe.cast.matrix):
         made = [_filler(recipe, role, draws) for role in roles]
-    elif recipe.cast.matrix.content == "left":
+    elif recipe.cast.is_product:
         made = _product(recipe, draws)
     else:
         made = _system(recipe, draws)
@@ -72,7 +72,7 @@ def _system(recipe: Recipe, draws: Draws) -> list[Array]:
     *batch, m, n = recipe.shape(role)
     count = prod(batch)
     distinct = min(count, _MOST_DISTINCT, max(2, _MOST_DISTINCT_ELEMENTS // (m * n)))
-    companion = next((r for r in recipe.cast.roles if r.content in ("pivots", "tau")), None)
+    companion = next((r for r in recipe.cast.roles if r.is_companion), None)
     apart = companion is not None and recipe.batch_of(companion) != tuple(batch)
     if apart or "zero-batch" in recipe.form(role.name).layout:
         distinct = 1
@@ -81,7 +81,7 @@ def _system(recipe: Recipe, draws: Draws) -> list[Array]:
     made = [_typed(recipe, x)[chosen] for x in _packed(recipe, scales.scale_first(recipe, pool))]
     if companion and apart:
         made = _with_shared_companion(recipe, companion, draws, *made)
-    if recipe.cast.roles[-1].content == "sides":
+    if recipe.cast.has_sides:
         sides = _sides(recipe, draws, pool, chosen)
         made.append(scales.scale(sides, scales.exponents(recipe)[1]))
     return made

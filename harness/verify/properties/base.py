@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Property:
-    """The parent process asks for recipes; a worker builds and checks them."""
+    """One process draws the recipes; the one that holds the backend builds and checks them."""
 
     name: str
     weight: float = 1  # its share of random cases

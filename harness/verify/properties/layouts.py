@@ -67,7 +67,7 @@ class Layouts(Property):
             for site in stations.outposts(support, budget):
                 layouts = [*_TEMPTING[:3], ("stepped", "padded-batch", "negative")]
                 yield from (_all_in(site, layout) for layout in layouts)
-        if batched.cast.matrix.content == "left":
+        if batched.cast.is_product:
             for site, alias in product((single, batched, *larger), ("b=a", "b=a.T")):
                 yield replace(site, alias=alias)
 
@@ -164,5 +164,5 @@ class Overlap(Out):
 
 
 def _aliases(op: str) -> list[str]:
-    names = [role.name for role in CASTS[op].roles if role.content not in ("pivots", "tau")]
+    names = [role.name for role in CASTS[op].roles if not role.is_companion]
     return [f"out{how}{name}" for name in names for how in "=~" if how + name != "=c"]

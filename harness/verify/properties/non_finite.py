@@ -68,7 +68,7 @@ class Propagation(Property):
             for place in budget.pick(["below"], ["below", "last"]):
                 defect = Defect("nan", matrix, place, "middle")
                 yield replace(site, defect=defect, flags=(*site.flags, "unchecked"))
-        for name in others if single.cast.matrix.content == "left" else ():
+        for name in others if single.cast.is_product else ():
             yield replace(batched, defect=Defect("inf", name, "last", "first"))
             yield replace(batched, family="zeros", defect=Defect("nan", name))  # 0·NaN is NaN
 

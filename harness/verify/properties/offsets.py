@@ -35,7 +35,7 @@ class Offsets(Property):
         features = FAR if DTYPES[support.dtype].itemsize <= 4 else FAR[:1]
         for feature in budget.pick((), (), features):
             for role in batched.cast.roles:
-                if role.content not in ("pivots", "tau"):
+                if not role.is_companion:
                     yield replace(batched, forms=(Form(role.name, (feature,)),))
             yield replace(single, forms=(Form(single.cast.matrix.name, (feature,)),))
             yield replace(batched, out=(feature,))

@@ -31,7 +31,7 @@ class Repeatability(Property):
 
     def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
         yield from budget.pick([stations.batched(support)], stations.stations(support, budget))
-        if stations.single(support).cast.matrix.content == "left":
+        if stations.single(support).cast.is_product:
             yield stations.shaped(support, 8, 8, 2048, (2,))  # split sums may meet in any order
 
     def check(self, backend: Backend, case: Case) -> Outcome:

@@ -94,7 +94,7 @@ def _broadcasts(support: Support, budget: Budget) -> Iterator[Recipe]:
 
 
 def _vectors(support: Support, budget: Budget) -> Iterator[Recipe]:
-    if support.op != "matmul" and CASTS[support.op].roles[-1].content != "sides":
+    if support.op != "matmul" and not CASTS[support.op].has_sides:
         return
     a, b = Form("a", vector=True), Form("b", vector=True)
     choices = [(a,), (b,), (a, b)] if support.op == "matmul" else [(b,)]
@@ -124,7 +124,7 @@ def _companions(support: Support) -> Iterator[Recipe]:
     """Pivots and tau whose batch is not their factor's, which other libraries do not take."""
     cast = CASTS[support.op]
     for role in cast.roles:
-        if role.content in ("pivots", "tau"):
+        if role.is_companion:
             for own, factor in (("", None), ("1", None), ("xx", ""), ("x1", "x")):
                 forms = (Form(role.name, axes=own), Form(cast.matrix.name, axes=factor))
                 yield replace(stations.batched(support), batch=(2, 3), forms=forms)
@@ -138,7 +138,7 @@ class Extremes(Property):
 
     def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
         cast = CASTS[support.op]
-        family = "integers" if cast.matrix.content == "left" else "random"
+        family = "integers" if cast.is_product else "random"
         tiny = replace(shaped(support, 2, 2, 2), family=family)
         if budget.level or support.dtype == "float32":
             yield replace(tiny, k=1, batch=(2**16 + 3,), beta="-1")
@@ -147,7 +147,7 @@ class Extremes(Property):
                 yield replace(tiny, **{name: size})
             if budget.level:
                 yield replace(tiny, **{"m": 1, "n": 1, "k": 1, name: 2**20 + 19})
-        if cast.matrix.content == "left":
+        if cast.is_product:
             yield from _long_sums(support, budget)
         if budget.level > 1:
             yield replace(tiny, batch=(2**20 + 3,))

@@ -23,11 +23,11 @@ class Values(Property):
     def cover(self, support: Support, budget: Budget) -> Iterator[Recipe]:
         yield from modes(stations.single(support))
         yield from _families(support, budget)
-        if CASTS[support.op].matrix.content != "left":
+        if not CASTS[support.op].is_product:
             yield from _mixed_batches(support, budget)
         if CASTS[support.op].role("c"):
             yield from _scalars(support, budget)
-        if CASTS[support.op].roles[-1].content == "sides":
+        if CASTS[support.op].has_sides:
             yield from _sides(support, budget)
 
     def vary(self, recipe: Recipe, choose: Chooser) -> Recipe:
@@ -37,12 +37,12 @@ class Values(Property):
 def _families(support: Support, budget: Budget) -> Iterator[Recipe]:
     """Each alone, since a single matrix often takes another route than a batch."""
     sites = stations.stations(support, budget)
-    if CASTS[support.op].matrix.content != "left":
+    if not CASTS[support.op].is_product:
         sites = budget.pick(sites[:1], [sites[0], *sites[2:]])
     for site in sites:
         for family, mode in zip(families(support.op), cycle(modes(site))):
             yield replace(mode, family=family)
-    if CASTS[support.op].matrix.content != "left":
+    if not CASTS[support.op].is_product:
         for site in budget.pick([], stations.lopsided(support)):
             for family in ("extreme", "scattered", "graded-columns", "nearly-triangular"):
                 yield replace(site, family=family)
@@ -120,7 +120,7 @@ def _cubes(support: Support, budget: Budget) -> Iterator[Recipe]:
     standard += [*_around(256), 320, 384, 512, 513, 1025]
     standard += [] if support.dtype.startswith("complex") else [768]
     deep = [*range(1, 161), *_around(192, 256, 384, 512, 1024, 2048)]
-    few_sides = CASTS[support.op].roles[-1].content == "sides"
+    few_sides = CASTS[support.op].has_sides
     for turn, size in enumerate(budget.pick(quick, standard, deep)):
         cube = shaped(support, size, size, 1 + turn % 5 if few_sides else size)
         cube = replace(cube, alpha="-1.7", beta="0.3") if turn % 3 else cube
