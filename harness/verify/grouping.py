@@ -37,7 +37,7 @@ class Group:
             message=outcome.message,
             case=str(recipe),
             cause=outcome.cause,
-            traits=recipe.traits,
+            traits=recipe.traits if self.smallest.standalone else (),
             count=len(self.members),
             reason=self.known.reason if self.known else None,
             extent=_extent([self.smallest, *self.members], passed),

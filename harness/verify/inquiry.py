@@ -1,4 +1,4 @@
-"""Finding out which case killed or spoiled a process, and shrinking that case.
+"""Finding out which case killed or spoiled a process, and whether a failure needs earlier calls.
 
 The case that was running is often innocent: a write out of bounds or an asynchronous GPU fault
 shows only later. Each question costs a fresh process, so the inquiry is time-boxed.
@@ -23,8 +23,12 @@ _DAMAGE = (
     "or state that is kept between calls"
 )
 _UNREPEATED = (
-    "it did not happen again with this case alone in a fresh process: "
-    "the fault is intermittent, or needs the calls that came before"
+    "this case passes alone in a fresh process, "
+    "so the fault depends on earlier calls or is intermittent"
+)
+_UNTRIED = (
+    "other failing cases of this operation pass alone in a fresh process, so this fault too may "
+    "depend on earlier calls or be intermittent; no time was left to try it alone"
 )
 
 
@@ -50,6 +54,45 @@ def inquire(sandbox: Sandbox, trial: Trial, outcome: Outcome) -> Blame:
         sandbox.reset()
 
 
+def confirm(sandbox: Sandbox, unit: Unit, shrunk: Failure, met: Failure) -> Failure:
+    """The failure to report, once it is known whether it needs the process that it was met in.
+
+    Until an operation proves erratic, one case stands for all of its kind and cause, and warnings,
+    which sound libraries earn too, are taken on trust.
+    """
+    trouble, outcome = sandbox.troubles.of(unit), shrunk.outcome
+    diagnosis = outcome.kind, outcome.cause
+    seen = diagnosis in trouble.confirmed
+    if not trouble.erratic and (seen or outcome.status == "warning"):
+        return shrunk
+    if trouble.confirm_left <= 0:
+        # A case that finds stale state has made the earlier calls itself.
+        doubtful = trouble.erratic and not seen and outcome.kind != "stale-state"
+        return _not_standalone(shrunk, _UNTRIED) if doubtful else shrunk
+    if not _passes_alone(sandbox, Trial(unit, shrunk.recipe)):
+        trouble.confirmed.add(diagnosis)
+        return shrunk
+    trouble.erratic = True
+    # Shrinking may have strayed from a fault that needs no earlier calls to one that does.
+    if met.recipe != shrunk.recipe and not _passes_alone(sandbox, Trial(unit, met.recipe)):
+        return met
+    return _not_standalone(shrunk, _UNREPEATED)
+
+
+def _passes_alone(sandbox: Sandbox, trial: Trial) -> bool:
+    started = time.monotonic()
+    try:
+        return not sandbox.replay([trial]).wrong
+    except Exception:  # a replay that cannot be checked must not cost the finding
+        return False
+    finally:
+        sandbox.troubles.of(trial.unit).confirm_left -= time.monotonic() - started
+
+
+def _not_standalone(failure: Failure, cause: str) -> Failure:
+    return Failure(failure.recipe, replace(failure.outcome, cause=cause), standalone=False)
+
+
 class _Inquiry:
     def __init__(self, sandbox: Sandbox, trial: Trial, outcome: Outcome, deadline: float) -> None:
         self.sandbox, self.trial, self.outcome, self.deadline = sandbox, trial, outcome, deadline
@@ -66,9 +109,10 @@ class _Inquiry:
         alone = self.sandbox.replay([self.trial])
         if self._recurs(alone):
             return self._blame_running_case()
+        self.trouble.erratic |= not alone.wrong and self.outcome.kind not in CRASH_KINDS
         if culprit := self._culprit():
             return self._blame_earlier_case(culprit, alone)
-        failure = Failure(self.trial.recipe, replace(self.outcome, cause=_UNREPEATED))
+        failure = _not_standalone(Failure(self.trial.recipe, self.outcome), _UNREPEATED)
         return Blame(self.trial.unit, failure, failure)
 
     def _precedent(self) -> Blame | None:
@@ -125,7 +169,11 @@ class _Inquiry:
             return damage if self._recurs_after([Trial(unit, recipe)]) else None
 
         met = Failure(culprit.recipe, damage)
-        return Blame(unit, met, self._shrunk(unit, met, check), acquitted=alone)
+        # Damage that kills may show when a script exits; a later wrong result never will.
+        shrunk = replace(
+            self._shrunk(unit, met, check), standalone=self.outcome.kind in CRASH_KINDS
+        )
+        return Blame(unit, met, shrunk, acquitted=alone)
 
     def _shrunk(self, unit: Unit, met: Failure, check: Check) -> Failure:
         if not PROPERTIES[unit.property].shrinks:

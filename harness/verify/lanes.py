@@ -91,7 +91,7 @@ class Lane:
             raise  # a full disk ends the run
         except Exception as error:  # the finding matters more than its files
             return replace(finding, message=f"{finding.message} (It was not saved: {error})")
-        return replace(finding, saved=saved, script=script)
+        return replace(finding, saved=saved, script=script if group.smallest.standalone else None)
 
 
 def _excuse(error: Exception) -> str:

@@ -20,6 +20,7 @@ from harness.verify.worker import Worker, WorkerHung, WorkerLost
 
 _HISTORY = 1024
 _INQUIRY_SECONDS = 30.0
+_CONFIRM_SECONDS = 15.0
 
 
 @dataclass
@@ -29,6 +30,9 @@ class Trouble:
     patience: Patience
     inquiry_left: float = _INQUIRY_SECONDS  # for attributing and shrinking its crashes
     crashes: list[tuple[Unit, Failure]] = field(default_factory=list)  # shrunk, and need no other
+    confirm_left: float = _CONFIRM_SECONDS  # for trying its other failures alone
+    confirmed: set[tuple[str, str]] = field(default_factory=set)  # (kind, cause), seen alone too
+    erratic: bool = False  # a case that failed has passed alone
     damages: bool = False  # it returns, but leaves the process unfit for other work
     memory_retries: int = 3  # that may be in vain, before running out of memory is just accepted
     canary: Trial | None = None  # the cheapest case that has passed

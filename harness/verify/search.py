@@ -9,7 +9,7 @@ from harness.contract.errors import UnavailableError
 from harness.records.known import concerns, covers
 from harness.records.model import Known
 from harness.verify.grouping import Group, group_by_cause, ratio_of, simplicity
-from harness.verify.inquiry import Blame, inquire
+from harness.verify.inquiry import Blame, confirm, inquire
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.causes import explained
 from harness.verify.properties.outcome import Outcome
@@ -118,6 +118,10 @@ class Search:
         deadline = time.monotonic() + _SHRINK_SECONDS
         shrunk = group_by_cause(new, lambda failure: self._shrunk(failure, deadline))
         self.groups += [*shrunk, *listed.values()]
+        for group in self.groups:
+            smallest = group.smallest
+            if smallest.standalone and not (smallest.crashed or group.known):
+                group.smallest = confirm(self._sandbox, self._unit, smallest, group.members[0])
         self.groups.sort(key=lambda group: simplicity(group.smallest))
 
     def _shrunk(self, failure: Failure, deadline: float) -> Failure:

@@ -42,4 +42,5 @@ def save(unit: Unit, failure: Failure, saved: Path, script: Path) -> None:
     """Write a failing case's arrays and its script. The backend is not loaded for this."""
     case = PROPERTIES[unit.property].build(failure.recipe)
     save_case(saved, case, backend=unit.backend, property=unit.property, outcome=failure.outcome)
-    write_script(script, case, unit.backend, unit.support, failure.outcome)
+    if failure.standalone:
+        write_script(script, case, unit.backend, unit.support, failure.outcome)

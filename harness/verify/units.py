@@ -48,6 +48,7 @@ class Failure:
 
     recipe: Recipe
     outcome: Outcome
+    standalone: bool = True  # False if the case alone cannot be trusted to show the fault
 
     @property
     def crashed(self) -> bool:

@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -10,6 +11,7 @@ from harness.backends.names import resolve
 from harness.cases.recipe import Recipe
 from harness.cases.support import Support
 from harness.contract.errors import UsageError
+from harness.verify import tasks
 from harness.verify.plan import inspect
 from harness.verify.sandbox import Sandbox, Troubles
 from harness.verify.search import Search
@@ -124,6 +126,36 @@ def test_a_crash_that_does_not_recur_is_still_a_crash(sandbox, unit_of):
     _, result = searched(unit, sandbox, dots(2, 3))
     assert result.status == "crash"
     assert "intermittent" in result.findings[0].cause
+
+
+def test_a_wrong_value_that_needs_earlier_calls_says_so(sandbox, unit_of):
+    unit = unit_of("""
+        if x.size == 1: state.append("cached")
+        if x.size > 20 and state: return np.float32(99)
+    """)
+    search, result = searched(unit, sandbox, dots(1, 30))
+    (finding,) = result.findings
+    assert (result.status, finding.kind) == ("fail", "wrong-value")
+    assert "passes alone in a fresh process" in finding.cause
+    saved, script = (Path(unit.backend.target).with_name(name) for name in ("a.npz", "a.py"))
+    tasks.save(unit, search.groups[0].smallest, saved, script)
+    assert (saved.exists(), script.exists()) == (True, False)
+
+    sandbox.troubles.of(unit).confirm_left = 0
+    process = sandbox.worker.pid
+    _, later = searched(unit, sandbox, dots(1, 30))
+    assert "no time was left" in later.findings[0].cause
+    assert sandbox.worker.pid == process
+
+
+def test_a_plain_fault_keeps_its_cause_and_is_tried_alone_once(sandbox, unit_of):
+    unit = unit_of("if x.size > 20: return np.float32(99)")
+    search, first = searched(unit, sandbox, dots(1, 30))
+    process = sandbox.worker.pid
+    _, second = searched(unit, sandbox, dots(1, 30))
+    assert search.groups[0].smallest.standalone
+    assert "tile" in first.findings[0].cause
+    assert (second.findings, sandbox.worker.pid) == (first.findings, process)
 
 
 def test_running_out_of_memory_is_incomplete_and_not_wrong(sandbox, unit_of):
