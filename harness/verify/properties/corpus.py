@@ -100,7 +100,9 @@ def _values(recipe: Recipe, role: Role) -> Array:
         return _scalar_factors(_values(recipe, recipe.cast.matrix))[..., : shape[-1]].astype(dtype)
     parts = _uniform(role.name, (*shape, 2 if dtype.kind == "c" else 1))
     if role.content in ("left", "right", "addend", "sides", "reflectors"):
-        return _joined(parts).astype(dtype)
+        # Some versions of ml_dtypes round to bfloat16 by way of float32, so all are made to.
+        first = np.float32 if recipe.dtype == "bfloat16" else dtype
+        return _joined(parts).astype(first).astype(dtype)
     # Small noise around a sizable diagonal is well conditioned. A power of two scales exactly.
     a = _joined(parts / 2 ** ((max(shape[-2:]).bit_length() + 1) // 2 + 2))
     diagonals(a)[...] = 1.5 + _uniform("diagonal", diagonals(a).shape) / 2
