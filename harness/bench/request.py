@@ -10,7 +10,7 @@ from harness.bench.trial import Entry, Trial
 from harness.bench.workload import Workload, parse_size
 from harness.cases.support import Support
 from harness.contract.errors import UsageError
-from harness.records.model import REFERENCE, BenchResult
+from harness.records.model import REFERENCE, BenchResult, Known
 from harness.verify.selection import chosen, select
 
 BASELINE = BackendSpec(REFERENCE, REFERENCE)
@@ -36,6 +36,7 @@ class Request:
     grid: Grid
     seed: int = 0
     baseline: bool = False  # whether to add the reference, on the cases where that is affordable
+    known: tuple[Known, ...] = ()
 
     @classmethod
     def of(
@@ -50,6 +51,7 @@ class Request:
         cap: float | None = None,
         seed: int = 0,
         baseline: bool = False,
+        known: Sequence[Known] = (),
     ) -> "Request":
         chosen("grid", [grid], GRIDS)
         if cap is not None and not 0 < cap < math.inf:
@@ -65,7 +67,8 @@ class Request:
         for pair in pairs:
             for workload in base.cases(*pair):
                 workload.require_valid()
-        return cls(tuple(backends), pairs, base, seed, baseline and BASELINE not in backends)
+        baseline = baseline and BASELINE not in backends
+        return cls(tuple(backends), pairs, base, seed, baseline, tuple(known))
 
     @property
     def stations(self) -> list[tuple[BackendSpec, int]]:

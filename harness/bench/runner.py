@@ -6,25 +6,23 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from harness.backends.devices import visible_gpus
 from harness.backends.environment import usable_cores
 from harness.backends.names import BackendSpec
 from harness.bench import chores, machine, roofline, station
 from harness.bench.crew import Crew
+from harness.bench.known import excused
 from harness.bench.request import Contender, Request
 from harness.bench.schedule import Schedule
 from harness.bench.trial import Entry, Trial
-from harness.cases.recipe import Recipe
 from harness.records import shards
 from harness.records.folder import read_record
-from harness.records.known import concerns, covers
 from harness.records.ledger import Ledger, open_ledger
-from harness.records.model import FORMAT, BenchRecord, BenchResult, Key, Known, VerifyRecord
+from harness.records.model import FORMAT, BenchRecord, BenchResult, Known, VerifyRecord
 from harness.verify import plan
 from harness.verify.capacity import available_memory
-from harness.verify.timeouts import DEFAULT_SECONDS, import_timeout
+from harness.verify.known import in_force
+from harness.verify.timeouts import DEFAULT_SECONDS, check_timeout, import_timeout
 from harness.verify.worker import WorkerLost
 
 _CPU_ONLY = ("reference", "lapack", "numpy", "torch:cpu")
@@ -41,6 +39,7 @@ class Session:
     timeout: float
     trials: list[Trial]
     inspected: list[plan.Inspected]
+    known: tuple[Known, ...]  # those of the request that apply to these backends
 
     def run(
         self,
@@ -52,16 +51,20 @@ class Session:
         """Time the trials into `folder`. `progress` is told how many results are to come."""
         with open_ledger(folder, self._planned(shard), resume=resume) as ledger:
             left = {one.key() for one in ledger.record.results if one.status == "incomplete"}
-            accepted = _accepted_failures(self.trials, read_record(folder, VerifyRecord))
+            known = self.known_in(folder)
             with progress(len(left)) if progress else nullcontext(lambda: None) as advance:
 
                 def save(result: BenchResult) -> None:
-                    known = result.status in ("fail", "crash") and result.key() in accepted
-                    ledger.save(replace(result, status="known") if known else result)
+                    ledger.save(excused(result, known))
                     advance()
 
                 self._time([trial.only(left) for trial in self.trials], ledger, save)
             return ledger.record
+
+    def known_in(self, folder: Path) -> tuple[Known, ...]:
+        """The request's known findings, and those that the folder's verification was given."""
+        verified = read_record(folder, VerifyRecord)
+        return self.known + (verified.known if verified else ())
 
     def _planned(self, shard: tuple[int, int]) -> BenchRecord:
         results = [entry.planned for trial in self.trials for entry in trial.entries]
@@ -69,6 +72,7 @@ class Session:
         settings = (
             asdict(self.request.grid.effort),
             self.request.seed,
+            self.known,
             plan.identity(self.inspected),
         )
         return shards.split(whole, shard, settings)
@@ -125,6 +129,7 @@ def open_session(
     timeout: float | None = None,
 ) -> Iterator[Session]:
     """Take the GPU if one may be used, and load the backends. Nothing is written yet."""
+    check_timeout(timeout)
     cores = usable_cores()
     jobs = jobs or (cores - _SPARE_CORES if cores > 2 * _SPARE_CORES else cores)
     with ExitStack() as stack:
@@ -147,7 +152,8 @@ def open_session(
         loaded = {one[0].spec: one for one in crew.together(load, request.stations)}.values()
         trials = request.trials([contender for _, contender in loaded])
         inspected = [inspected for inspected, _ in loaded]
-        yield Session(request, crew, timeout or DEFAULT_SECONDS, trials, inspected)
+        known = in_force(request.known, {one.spec.name: one.facts for one in inspected})
+        yield Session(request, crew, timeout or DEFAULT_SECONDS, trials, inspected, known)
 
 
 def _refuse_if_too_large(trial: Trial, memory: int, disk: int) -> None:
@@ -162,20 +168,3 @@ def _refuse_if_too_large(trial: Trial, memory: int, disk: int) -> None:
             )
             for entry in trial.entries:
                 entry.outcome = entry.outcome or ("incomplete", note)
-
-
-def _accepted_failures(trials: Sequence[Trial], verified: VerifyRecord | None) -> set[Key]:
-    """The cases that fall under a known finding of the same run's verification."""
-    return {
-        entry.planned.key()
-        for known in (verified.known if verified else ())
-        for trial in trials
-        for entry in trial.entries
-        if _falls_under(known, entry.planned.key(), trial.workload.recipe)
-    }
-
-
-def _falls_under(known: Known, key: Key, recipe: Recipe) -> bool:
-    """By its inputs alone: a benchmark belongs to no property, and names no symptom."""
-    inputs = recipe.traits, recipe.size, recipe.items
-    return concerns(replace(known, properties=()), key) and covers(known, known.kind, *inputs, 0.0)

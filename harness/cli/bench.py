@@ -9,7 +9,9 @@ from typer import Option
 
 from harness.cli import options
 from harness.cli.console import say
+from harness.cli.known import add_known, check_known_file
 from harness.cli.summary import finish
+from harness.records.wording import counted
 
 if TYPE_CHECKING:
     from harness.backends.names import BackendSpec
@@ -33,6 +35,18 @@ Rounds = Annotated[
 Cap = Annotated[
     float | None, Option(metavar="SECONDS", help="Sampling time for one backend on one case.")
 ]
+Assistants = Annotated[
+    int | None,
+    Option(
+        "--jobs",
+        metavar="N",
+        min=1,
+        help="Processes that build operands and judge results. Default: about one per core.",
+    ),
+]
+Strict = Annotated[
+    bool, Option("--strict", help="Warnings fail the run too. Only verification gives any.")
+]
 
 
 def bench(
@@ -45,8 +59,11 @@ def bench(
     rounds: Rounds = None,
     cap: Cap = None,
     seed: options.Seed = 0,
-    jobs: options.Jobs = None,
+    jobs: Assistants = None,
     out: options.Out = None,
+    strict: Strict = False,
+    known: options.KnownFile = None,
+    write_known: options.WriteKnown = None,
     shard: options.Shard = "1/1",
     resume: options.Resume = False,
     timeout: options.Timeout = None,
@@ -58,12 +75,14 @@ def bench(
 
     part = options.parse_shard(shard)
     chosen("budget", [budget], BUDGETS)
+    check_known_file(write_known)
     specs = resolve_all(options.backend_names(backends))
     request = bench_request(
-        specs, op, dtype, grid or budget, seed, shapes=shape, rounds=rounds, cap=cap
+        specs, op, dtype, grid or budget, seed, shapes=shape, rounds=rounds, cap=cap, known=known
     )
     where = partial(options.run_folder, out, resume=resume)
-    finish(benchmark(request, where, part, jobs, resume, timeout), verify=False, bench=True)
+    folder = benchmark(request, where, part, jobs, resume, timeout, write_known)
+    finish(folder, verify=False, bench=True)
 
 
 def bench_request(
@@ -77,10 +96,12 @@ def bench_request(
     rounds: int | None = None,
     cap: float | None = None,
     baseline: bool = False,
+    known: Path | None = None,
 ) -> "Request":
     """Check the arguments, and take from pyproject.toml what they leave open."""
     from harness.bench.request import Request
     from harness.cli.config import load_config
+    from harness.verify.known import read_known
 
     config = load_config().bench
     return Request.of(
@@ -93,6 +114,7 @@ def bench_request(
         cap=config.cap if cap is None else cap,
         seed=seed,
         baseline=baseline,
+        known=read_known(known) if known else (),
     )
 
 
@@ -103,15 +125,23 @@ def benchmark(
     jobs: int | None,
     resume: bool,
     timeout: float | None,
+    write_known: Path | None,
 ) -> Path:
     """Time, and show the times. `where` names the run folder once the backends have loaded."""
+    from harness.bench.known import entries_for
     from harness.bench.runner import open_session
     from harness.cli.progress import progress
     from harness.cli.timings import show_timings
+    from harness.verify.known import already_known, in_force
 
     with open_session(request, partial(say, error=True), jobs=jobs, timeout=timeout) as session:
         folder = where()
-        say(f"Timing {len(session.trials)} cases, into {folder}")
+        say(f"Timing {counted(len(session.trials), 'case')}, into {folder}")
         record = session.run(folder, shard, resume, partial(progress, "Timing"))
     show_timings(record)
+    if write_known:
+        # What verification has just listed needs no second entry.
+        listed = in_force(already_known(write_known), record.environment.backends)
+        entries = entries_for(record.results, listed + session.known_in(folder))
+        add_known(write_known, entries, "failed benchmark")
     return folder

@@ -26,6 +26,9 @@ def compare(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write the summary to DIR/compare.md.")
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="A new warning is a regression too.")
+    ] = False,
 ) -> None:
     """Say what regressed between two runs, in numerics and in speed, as Markdown."""
     from harness.records.compare import compare as compare_runs
@@ -34,7 +37,7 @@ def compare(
     from harness.report.markdown import comparison_markdown
 
     thresholds = configured_thresholds(threshold or [])
-    comparison = compare_runs(read_run(old), read_run(new), thresholds)
+    comparison = compare_runs(read_run(old), read_run(new), thresholds, strict=strict)
     summary = comparison_markdown(comparison)
     say(summary.rstrip())
     if out:

@@ -32,7 +32,7 @@ Seed = Annotated[
 ]
 Jobs = Annotated[
     int | None,
-    Option("--jobs", metavar="N", min=1, help="Processes that verify. Default: one per core."),
+    Option("--jobs", metavar="N", min=1, help="Worker processes. Default: one per core."),
 ]
 Out = Annotated[
     Path | None, Option("--out", metavar="DIR", help="The run folder. Default: new, under runs/.")

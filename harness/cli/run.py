@@ -32,7 +32,7 @@ def run(
     if not resume:
         refuse_overwrite(folder, VerifyRecord, BenchRecord)
     run_suites(prepared, folder, part, jobs, resume, write_known)
-    benchmark(timings, lambda: folder, part, jobs, resume, timeout)
+    benchmark(timings, lambda: folder, part, jobs, resume, timeout, write_known)
 
     from harness.report import write_report
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 from harness.cli import options
 from harness.cli.config import load_config
 from harness.cli.console import say
+from harness.cli.known import add_known, check_known_file
 from harness.cli.progress import progress
 from harness.cli.summary import finish
 from harness.records.ledger import open_ledger
+from harness.records.wording import counted
 
 if TYPE_CHECKING:
     from harness.verify.runner import Prepared
@@ -49,12 +51,10 @@ def load(
     timeout: float | None,
 ) -> "Prepared":
     """Check every argument and load the backends, before anything is written."""
-    from harness.verify.known import read_known
     from harness.verify.runner import Request, prepare
 
     load_config()  # a misspelt key must not go unnoticed
-    if write_known and write_known.exists():
-        read_known(write_known)
+    check_known_file(write_known)
     request = Request.of(
         options.backend_names(backends), ops, dtypes, budget, seed, strict, known, timeout
     )
@@ -67,18 +67,17 @@ def run_suites(
     shard: tuple[int, int],
     jobs: int | None,
     resume: bool,
-    known_file: Path | None,
+    write_known: Path | None,
 ) -> None:
-    from harness.verify.known import write_known
+    from harness.verify.known import entries_for
     from harness.verify.runner import run_units
 
     with open_ledger(folder, prepared.record(prepared.units, shard), resume=resume) as ledger:
         results = ledger.record.results
         left = sum(result.status == "incomplete" for result in results)
-        count = f"{left} of {len(results)}" if left < len(results) else str(left)
-        say(f"Verifying {count} units at the {prepared.request.budget} budget, into {folder}")
+        count = (f"{left:,} of " if left < len(results) else "") + counted(len(results), "unit")
+        say(f"Verifying {count} at the {prepared.request.budget} budget, into {folder}")
         with progress("Verifying", left) as advance:
             run_units(prepared, ledger, jobs, advance)
-    if known_file:
-        added = write_known(known_file, ledger.record)
-        say(f"Added {added} known {'finding' if added == 1 else 'findings'} to {known_file}")
+    if write_known:
+        add_known(write_known, entries_for(ledger.record), "known finding")

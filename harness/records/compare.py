@@ -20,7 +20,9 @@ from harness.records.model import REFERENCE, BenchResult, Environment, Facts, Ve
 _DEFAULTS = Thresholds()
 
 
-def compare(old: Run, new: Run, thresholds: Thresholds = _DEFAULTS) -> Comparison:
+def compare(
+    old: Run, new: Run, thresholds: Thresholds = _DEFAULTS, *, strict: bool = False
+) -> Comparison:
     """What changed from `old` to `new`. Backends are matched by name, unless each run has one."""
     old, new = _without_baseline(old), _without_baseline(new)
     notes = []
@@ -28,7 +30,7 @@ def compare(old: Run, new: Run, thresholds: Thresholds = _DEFAULTS) -> Compariso
     if len(before) == len(after) == 1 and before != after:
         notes.append(f"{before[0]} in {old.name} is compared with {after[0]} in {new.name}.")
         old = Run(old.name, _renamed(old.verify, after[0]), _renamed(old.bench, after[0]))
-    numerics = compare_numerics(old.verify, new.verify, thresholds)
+    numerics = compare_numerics(old.verify, new.verify, thresholds, strict)
     speed = compare_speed(old.bench, new.bench, thresholds)
     gaps = [*_unfinished(old), *_unfinished(new)]
     if not _checked(old) & _checked(new):

@@ -19,13 +19,13 @@ class _Change(NamedTuple):
 
 
 def compare_numerics(
-    old: VerifyRecord | None, new: VerifyRecord | None, thresholds: Thresholds
+    old: VerifyRecord | None, new: VerifyRecord | None, thresholds: Thresholds, strict: bool
 ) -> list[NumericChange]:
     if old is None:
         return []
     before, after = _by_key(old), _by_key(new)
     same_cases = new is not None and (old.budget, old.seed) == (new.budget, new.seed)
-    failing = {"fail", "crash", "known", *(["warning"] if new and new.strict else [])}
+    failing = {"fail", "crash", "known", *(["warning"] if strict or (new and new.strict) else [])}
     changes = []
     for key in {**before, **after}:
         was, now = before.get(key), after.get(key)

@@ -2,8 +2,11 @@
 
 from collections.abc import Collection
 
-from harness.records.model import Key, Known, VerifyRecord, VerifyResult
+from harness.records.model import Key, Known, Status, VerifyRecord, VerifyResult
 from harness.records.status import shard_of
+
+# The kinds of the entries that accept a failed benchmark, and nothing in verification.
+BENCHMARK_KINDS: dict[Status, str] = {"fail": "benchmark-fail", "crash": "benchmark-crash"}
 
 
 def concerns(entry: Known, unit: Key) -> bool:
@@ -36,7 +39,8 @@ def stale(record: VerifyRecord) -> list[Known]:
     return [
         entry
         for index, entry in enumerate(record.known)
-        if _unused(index, [one for one in record.results if concerns(entry, one.key())])
+        if entry.kind not in BENCHMARK_KINDS.values()
+        and _unused(index, [one for one in record.results if concerns(entry, one.key())])
     ]
 
 

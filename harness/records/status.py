@@ -43,7 +43,7 @@ def assess(run: Run) -> Assessment:
         counts = Counter(result.status for result in bench.results)
         failures += _sentences(counts, "benchmark", ["fail", "crash"])
         gaps += _sentences(counts, "benchmark", ["incomplete"])
-        if not verify and not failures and not gaps and not counts["pass"]:
+        if not verify and not failures and not gaps and not counts["pass"] + counts["known"]:
             gaps.append("No case was timed.")
     return Assessment(tuple(failures), tuple(gaps))
 

@@ -18,8 +18,8 @@ from harness.verify.selection import chosen
 from harness.verify.toml import convert, read_toml
 
 _HEADER = """\
-# Accepted failures, for `harness verify --known`. A failing case must meet every condition of an
-# entry. Rewrite each reason, and add a range such as versions = "<2.14" where a fix is expected.
+# Accepted failures, for `--known`. A failing case must meet every condition of an entry.
+# Rewrite each reason, and add a range such as versions = "<2.14" where a fix is expected.
 """
 
 
@@ -41,11 +41,16 @@ def in_force(entries: Iterable[Known], backends: Mapping[str, Facts]) -> tuple[K
     )
 
 
-def write_known(path: Path, record: VerifyRecord) -> int:
-    """Add entries for the record's findings, and count them. What the file holds is kept."""
-    present = read_known(path) if path.exists() else ()
+def already_known(path: Path) -> tuple[Known, ...]:
+    """The entries of a file that is to be added to, and need not exist yet."""
+    return read_known(path) if path.exists() else ()
+
+
+def write_known(path: Path, wanted: Iterable[Known]) -> int:
+    """Add the entries that the file lacks, and count them. What it holds is kept."""
+    present = already_known(path)
     text = path.read_text(encoding="utf-8") if path.exists() else _HEADER
-    entries = [entry for entry in _entries_for(record) if entry not in present]
+    entries = [entry for entry in wanted if entry not in present]
     write_atomically(path, "\n".join([text, *map(_as_toml, entries)]).encode())
     return len(entries)
 
@@ -80,7 +85,7 @@ def _in_range(entry: Known, version: str | None) -> bool:
         ) from None
 
 
-def _entries_for(record: VerifyRecord) -> list[Known]:
+def entries_for(record: VerifyRecord) -> list[Known]:
     """One entry for all the findings that differ only in dtype, property and sizes."""
     used: list[Known] = []
     alike: dict[object, list[tuple[VerifyResult, Finding]]] = {}

@@ -17,7 +17,7 @@ from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
 from harness.verify.sandbox import outcome_of_loss
 from harness.verify.saved import SavedCase, load_case
-from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience
+from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience, check_timeout
 from harness.verify.worker import Worker, WorkerLost
 
 
@@ -25,6 +25,7 @@ def replay_case(
     path: Path, backend: str | None, timeout: float | None
 ) -> tuple[SavedCase, BackendSpec, Outcome]:
     """The case, the backend that it ran on, and what came of it. A crash is an outcome too."""
+    check_timeout(timeout)
     saved = load_case(path)
     recipe = saved.case.recipe
     if saved.property not in PROPERTIES:

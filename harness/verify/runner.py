@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -12,7 +11,6 @@ from pathlib import Path
 from harness.backends.names import BUILT_IN, BackendSpec, resolve_all
 from harness.cases.budget import BUDGETS
 from harness.contract.dtypes import DTYPES
-from harness.contract.errors import UsageError
 from harness.records.ledger import Ledger
 from harness.records.model import FORMAT, Known, VerifyRecord
 from harness.records.shards import split
@@ -23,6 +21,7 @@ from harness.verify.plan import Inspected, environment, identity, inspect, plan_
 from harness.verify.properties import PROPERTIES
 from harness.verify.sandbox import Troubles
 from harness.verify.selection import chosen, select
+from harness.verify.timeouts import check_timeout
 from harness.verify.units import Unit
 from harness.verify.worker import Worker
 
@@ -56,8 +55,7 @@ class Request:
         """From the names that a user gave. A wrong one is a UsageError."""
         pairs = select(ops, dtypes)
         chosen("budget", [budget], BUDGETS)
-        if timeout is not None and not 0 < timeout < math.inf:
-            raise UsageError(f"The timeout must be a positive number of seconds, not {timeout}.")
+        check_timeout(timeout)
         entries = read_known(known) if known else ()
         return cls(resolve_all(backends), pairs, budget, seed, strict, entries, timeout)
 

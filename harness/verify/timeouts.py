@@ -1,8 +1,10 @@
 """How long a case may take before it counts as hung."""
 
+import math
 from dataclasses import dataclass, field
 
 from harness.cases.recipe import Recipe
+from harness.contract.errors import UsageError
 
 DEFAULT_SECONDS = 20.0  # for a small case on the CPU
 GPU_FACTOR = 2  # any new shape may compile, and the workers take turns on the device
@@ -11,6 +13,11 @@ _IMPORT_FACTOR = 6
 _SHORTEST_SECONDS = 3.0
 # About ten times what the slowest libraries need, which loop over the batch or a dimension.
 _SECONDS_PER_ITEM, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 2e-3, 5e-5, 5e-8
+
+
+def check_timeout(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise UsageError(f"The timeout must be a positive number of seconds, not {seconds}.")
 
 
 def import_timeout(seconds: float | None) -> float:

@@ -91,6 +91,54 @@ def test_the_other_cases_are_timed_and_compiling_is_not(troubled):
     assert min(troubled["solve", 8]["call_us"][0]) < 2e6
 
 
+def test_a_known_benchmark_is_accepted_and_hides_no_other_failure(tmp_path):
+    def bench(out, *options):
+        common = ("--shape", "4x8", "--rounds", "1", "--strict", "--out", out)
+        done = harness("bench", "mine.py", *SMALL, *common, *options, cwd=tmp_path)
+        return done.returncode, [one["status"] for one in results(tmp_path / out)]
+
+    (tmp_path / "mine.py").write_text("def bmm(a, b):\n    return a @ b + 1\n")
+    assert bench("first", "--write-known", "known.toml") == (1, ["fail"])
+    assert bench("again", "--known", "known.toml", "--write-known", "copy.toml") == (0, ["known"])
+    assert "accepted: Not yet explained" in results(tmp_path / "again")[0]["note"]
+    assert (tmp_path / "copy.toml").read_text() == (tmp_path / "known.toml").read_text()
+    assert bench("larger", "--known", "known.toml", "--shape", "4x9") == (1, ["known", "fail"])
+
+    (tmp_path / "mine.py").write_text("import os\ndef bmm(a, b):\n    os.abort()\n")
+    assert bench("worse", "--known", "known.toml") == (1, ["crash"])
+
+
+def test_run_lists_a_fault_that_only_a_benchmark_meets(tmp_path):
+    (tmp_path / "mine.py").write_text("def dot(x, y):\n    return x @ y + (len(x) == 7777)\n")
+    (tmp_path / "pyproject.toml").write_text('[tool.harness.bench]\nshapes = ["7777"]\n')
+    (tmp_path / "known.toml").touch()
+
+    for status, option in ((1, "--write-known"), (0, "--known")):
+        done = harness("run", "mine.py", *SMALL, option, "known.toml", cwd=tmp_path)
+        assert done.returncode == status, done.stdout
+
+    assert (tmp_path / "known.toml").read_text().count("[[known]]") == 1
+    assert "no longer fail" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "words"),
+    [
+        ("--known", "absent.toml", "Cannot read absent.toml"),
+        ("--write-known", "bad.toml", "not valid TOML"),
+        ("--timeout", "-1", "positive number of seconds"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_is_timed(tmp_path, option, value, words):
+    (tmp_path / "bad.toml").write_text("[[")
+
+    done = harness("bench", "numpy", *SMALL, option, value, "--out", "run", cwd=tmp_path)
+
+    assert done.returncode == 2
+    assert words in done.stdout
+    assert not (tmp_path / "run").exists()
+
+
 def test_each_round_has_its_own_process_and_real_extra_work_is_a_regression(tmp_path):
     source = """
 import os

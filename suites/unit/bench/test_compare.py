@@ -155,6 +155,14 @@ def test_only_what_got_worse_fails(make, before, after, status):
     assert compare(old, new).exit_status == status
 
 
+def test_a_new_warning_is_a_regression_only_when_strict():
+    clean, warned = run(unit()), run(unit("warning"))
+
+    assert compare(clean, warned).exit_status == 0
+    assert compare(clean, warned, strict=True).exit_status == 1
+    assert compare(warned, warned, strict=True).exit_status == 0
+
+
 def test_declining_more_of_the_same_cases_is_a_regression():
     assert compare(run(unit()), run(unit(cases=7, declined=3))).exit_status == 1
 

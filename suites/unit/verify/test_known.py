@@ -11,7 +11,7 @@ from harness.contract.errors import UsageError
 from harness.records.known import concerns, covers, stale
 from harness.records.model import Environment, Known, VerifyRecord, VerifyResult
 from harness.verify.grouping import Group
-from harness.verify.known import in_force, read_known, write_known
+from harness.verify.known import entries_for, in_force, read_known, write_known
 from harness.verify.properties.outcome import Outcome
 from harness.verify.units import Failure
 
@@ -34,7 +34,7 @@ def finding():
 
 
 def test_a_written_entry_covers_its_fault_and_no_other(tmp_path):
-    assert write_known(tmp_path / "known.toml", record(finding())) == 1
+    assert write_known(tmp_path / "known.toml", entries_for(record(finding()))) == 1
     (entry,) = read_known(tmp_path / "known.toml")
     same = {"kind": "wrong-value", "traits": ["upper", "out"], "size": 5, "batch": 3, "ratio": 50}
     assert covers(entry, **same)
@@ -54,7 +54,7 @@ def test_a_written_entry_covers_its_fault_and_no_other(tmp_path):
 def test_writing_keeps_what_is_there_and_repeats_nothing(tmp_path):
     path = tmp_path / "known.toml"
     path.write_text("# my comment\n" + ENTRY)
-    assert [write_known(path, record(finding())) for _ in range(2)] == [1, 0]
+    assert [write_known(path, entries_for(record(finding()))) for _ in range(2)] == [1, 0]
     assert path.read_text().startswith("# my comment\n" + ENTRY)
 
 
@@ -62,7 +62,7 @@ def test_writing_keeps_what_is_there_and_repeats_nothing(tmp_path):
 @given(name=st.text())
 def test_any_name_survives_writing(tmp_path_factory, name):
     path = tmp_path_factory.mktemp("known") / "known.toml"
-    write_known(path, record(finding(), backend=name))
+    write_known(path, entries_for(record(finding(), backend=name)))
     assert read_known(path)[0].backend == name
 
 
@@ -80,6 +80,7 @@ def test_a_range_needs_a_version():
 def test_only_an_entry_that_was_tried_and_did_not_fail_is_stale():
     elsewhere = replace(KNOWN, op="inv")
     assert stale(record(status="pass", known=(KNOWN, elsewhere))) == [KNOWN]
+    assert stale(record(status="pass", known=(replace(KNOWN, kind="benchmark-fail"),))) == []
     assert stale(record(status="incomplete", known=(KNOWN,))) == []
     assert stale(record(replace(finding(), entry=0), status="known", known=(KNOWN,))) == []
 

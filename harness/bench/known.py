@@ -1,0 +1,58 @@
+"""Known findings for benchmarks: which entries accept a failed case, and those that would."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from harness.bench.workload import Workload, parse_size
+from harness.cases.recipe import Recipe
+from harness.records.known import BENCHMARK_KINDS, concerns, covers
+from harness.records.model import BenchResult, Known
+
+
+def excused(result: BenchResult, known: Sequence[Known]) -> BenchResult:
+    """`result`, as `known` if it failed and one of the entries accepts that."""
+    if result.status in BENCHMARK_KINDS and (entry := _accepting(result, known)):
+        return replace(result, status="known", note=f"{result.note}; accepted: {entry.reason}")
+    return result
+
+
+def entries_for(results: Sequence[BenchResult], known: Sequence[Known]) -> list[Known]:
+    """An entry for each case that failed: the one of `known` that accepts it, or a new one."""
+    failed = [one for one in results if one.status in (*BENCHMARK_KINDS, "known")]
+    entries = (_accepting(result, known) or _new_entry(result) for result in failed)
+    return list(dict.fromkeys(filter(None, entries)))
+
+
+def _accepting(result: BenchResult, known: Sequence[Known]) -> Known | None:
+    """An entry from verification goes by the inputs alone, since a benchmark names no symptom."""
+    recipe = _recipe(result)
+    kind = BENCHMARK_KINDS.get(result.status)
+    for entry in known:
+        if kind and entry.kind != kind and entry.kind in BENCHMARK_KINDS.values():
+            continue
+        if concerns(replace(entry, properties=()), result.key()) and covers(
+            entry, entry.kind, recipe.traits, recipe.size, recipe.items, ratio=0.0
+        ):
+            return entry
+    return None
+
+
+def _new_entry(result: BenchResult) -> Known | None:
+    if result.status not in BENCHMARK_KINDS:
+        return None
+    recipe = _recipe(result)
+    return Known(
+        backend=result.backend,
+        op=result.op,
+        kind=BENCHMARK_KINDS[result.status],
+        reason=f"Not yet explained: {recipe}",
+        dtypes=(result.dtype,),
+        min_size=recipe.size,
+        max_size=recipe.size,
+        min_batch=recipe.items,
+    )
+
+
+def _recipe(result: BenchResult) -> Recipe:
+    return Workload.of(result.op, result.dtype, parse_size(result.case)).recipe
