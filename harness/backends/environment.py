@@ -10,6 +10,8 @@ from pathlib import Path
 from harness.backends.devices import driver_versions, visible_gpus
 from harness.records.model import Environment, Facts
 
+CGROUP = Path("/sys/fs/cgroup")
+
 _PACKAGES = ("linalg-harness", "numpy", "scipy", "ml_dtypes", "hypothesis")
 _SETTINGS = (  # a name, or the start of a family of names
     "NVIDIA_TF32_OVERRIDE",
@@ -61,9 +63,13 @@ def _cpu_name() -> str:
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may use: a container often sees many more than its quota."""
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = seen or 1
+    with suppress(OSError, ValueError):  # the quota is "max" where there is none
+        quota, period = map(int, (CGROUP / "cpu.max").read_text().split())
+        return min(cores, max(1, round(quota / period)))
+    return cores
 
 
 def _gpu_facts() -> Facts:

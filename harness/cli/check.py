@@ -44,8 +44,9 @@ def check(
         Option(metavar="point|comma", help="The decimal mark of text that reads both ways."),
     ] = None,
     timeout: Annotated[
-        float, Option(metavar="SECONDS", min=0.1, help="When the backend counts as hung.")
-    ] = 600,
+        float | None,
+        Option(metavar="SECONDS", help="When the backend counts as hung. Default: 600."),
+    ] = None,
 ) -> None:
     """Tell a wrong result from an ill-conditioned matrix, on your own files."""
     from harness.backends import names

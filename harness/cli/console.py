@@ -1,20 +1,18 @@
 """Printing. What comes from a backend or a file is shown as it is, never interpreted."""
 
 import contextlib
-import re
 import sys
 
 from rich.console import Console
 from rich.text import Text
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from harness.records.wording import printable
 
 
 def say(text: str = "", style: str = "", *, error: bool = False) -> None:
     """Print a line without wrapping it, so that paths and commands can be copied."""
     encoding = (sys.stderr if error else sys.stdout).encoding or "utf-8"
-    shown = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-    shown = shown.encode(encoding, "backslashreplace").decode(encoding)
+    shown = printable(text).encode(encoding, "backslashreplace").decode(encoding)
     # Rich exits with 1 when the reader has gone, as `head` does, which would mean a wrong result.
     with contextlib.suppress(SystemExit):
         Console(stderr=error).print(Text(shown, style), soft_wrap=True)

@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from harness.records.comparison import NumericChange, NumericVerdict, Thresholds
+from harness.records.comparison import LEAST_ERROR, NumericChange, NumericVerdict, Thresholds
 from harness.records.model import Key, Sample, VerifyRecord, VerifyResult
 from harness.records.wording import without_output
-
-_LEAST_ERROR = 2.0**-4  # in units of roundoff; a result that errs less is exact by luck
 
 
 class _Change(NamedTuple):
@@ -112,5 +110,5 @@ def _change_of_sample(was: Sample | None, now: Sample | None, bits: float) -> _C
 def _bits_lost(was: Sample, now: Sample) -> tuple[float | None, str]:
     if was.error is None or now.error is None:
         return None, ""
-    lost = math.log2(max(now.error, _LEAST_ERROR)) - math.log2(max(was.error, _LEAST_ERROR))
+    lost = math.log2(max(now.error, LEAST_ERROR)) - math.log2(max(was.error, LEAST_ERROR))
     return round(lost, 2), f"typical error {was.error:.3g} u before, {now.error:.3g} u now"

@@ -5,6 +5,9 @@ from typing import Literal, TypeAlias
 
 from harness.records.status import Exit
 
+# In units of roundoff. A result that errs less is exact by luck, and a ratio of two such is noise.
+LEAST_ERROR = 2.0**-4
+
 Clock: TypeAlias = Literal["device", "call"]
 SpeedVerdict: TypeAlias = Literal["slower", "missing", "inconclusive", "faster", "new", "same"]
 NumericVerdict: TypeAlias = Literal[

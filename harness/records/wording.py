@@ -1,9 +1,21 @@
 """Phrases that the terminal, the comparison and the report share."""
 
+import re
+
+# XML cannot hold most of these, and the rest steer terminals or reorder what is displayed.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 case" and "1,024 cases"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelt out, such as \\x1b."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def without_output(message: str) -> str:

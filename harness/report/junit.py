@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from harness.records.folder import Run
 from harness.records.model import BenchResult, Finding, VerifyResult
 from harness.records.status import assess
+from harness.records.wording import printable
 from harness.report.findings import findings_of, replay_command
-from harness.report.text import printable
 
 _ELEMENTS = {
     "fail": "failure",

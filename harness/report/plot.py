@@ -13,8 +13,8 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from harness.records.wording import printable
 from harness.report.svg import inline_svg
-from harness.report.text import printable
 
 # The default style comes first, so that a user's matplotlibrc cannot change the report.
 _STYLE: list[str | dict[str, Any]] = [

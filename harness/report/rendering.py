@@ -5,7 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from harness.records.wording import counted
+from harness.records.wording import counted, printable
 from harness.report import text
 
 
@@ -31,7 +31,7 @@ def _environment(*, html: bool) -> Environment:
 
 
 def _for_html(value: object) -> str:
-    return value if isinstance(value, Markup) else text.printable(str(value))
+    return value if isinstance(value, Markup) else printable(str(value))
 
 
 def _for_markdown(value: object) -> str:

@@ -3,21 +3,14 @@
 import math
 import re
 
-# XML cannot hold most of these, and the rest steer terminals or reorder what is displayed.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+from harness.records.wording import printable
+
 # An underscore between two letters is no markup, which keeps `lu_factor` readable.
 _MARKUP = re.compile(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
 # The zero-width space keeps a pull request from notifying whoever is named after an @.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&ZeroWidthSpace;"})
 
 ABSENT = "–"
-
-
-def printable(text: str) -> str:
-    """`text` with its control characters spelt out, such as \\x1b."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def markdown_text(text: str) -> str:

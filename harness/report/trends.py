@@ -5,11 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from harness.records.comparison import LEAST_ERROR
 from harness.records.folder import Run
 from harness.records.statistics import median_us
-
-# Below this many units of roundoff an error is luck, and a ratio of two such would be noise.
-_LEAST_ERROR = 0.1
 
 Measurement = tuple[int, str, str, str, str, float | None]
 
@@ -27,7 +25,7 @@ def time_trend(runs: Sequence[Run]) -> pd.DataFrame:
 def error_trend(runs: Sequence[Run]) -> pd.DataFrame:
     """Over the fixed corpus, where a case is the same only if its inputs are."""
     return _relative(
-        (at, result.backend, result.op, result.dtype, case.inputs, max(case.error, _LEAST_ERROR))
+        (at, result.backend, result.op, result.dtype, case.inputs, max(case.error, LEAST_ERROR))
         for at, run in enumerate(runs)
         if run.verify
         for result in run.verify.results

@@ -21,13 +21,6 @@ class Answer:
     error: str | None = None
 
 
-def supports(target: str, op: str) -> dict[str, Support]:
-    """What the backend offers of `op`, by dtype."""
-    backend = load(target)
-    backend.function(op)
-    return {support.dtype: support for support in backend.supports() if support.op == op}
-
-
 def compute(
     target: str, op: str, arrays: Sequence[Array], options: Mapping[str, complex]
 ) -> Answer:

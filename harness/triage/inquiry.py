@@ -16,10 +16,12 @@ from harness.triage.diagnosis import Diagnosis, diagnose
 from harness.triage.files.stored import DecimalMark, require_size
 from harness.triage.options import parse_options
 from harness.triage.sources import Source, assign, read_sources
+from harness.verify.plan import inspect
 from harness.verify.selection import select
+from harness.verify.timeouts import check_timeout
 from harness.verify.worker import Worker, WorkerLost
 
-_LOAD_SECONDS = 300.0
+_CALL_SECONDS = 600.0  # the user's operands may be far larger than any drawn case
 
 
 @dataclass(frozen=True)
@@ -97,14 +99,16 @@ def judge_results(question: Question) -> Finding:
     return Finding(call, diagnosis, notes)
 
 
-def judge_backend(question: Question, backend: BackendSpec, timeout: float) -> Finding:
+def judge_backend(question: Question, backend: BackendSpec, timeout: float | None) -> Finding:
     """Have `backend` compute the results, and judge those."""
+    check_timeout(timeout)
     op = question.signature.name
     with Worker(threads=None) as worker:
-        try:
-            offered = worker.call(execution.supports, backend.target, op, timeout=_LOAD_SECONDS)
-        except WorkerLost as lost:
-            raise UsageError(f"The backend {backend.name!r} {lost} while being loaded.") from None
+        offered = {
+            one.dtype: one for one in inspect(backend, worker, timeout).supports if one.op == op
+        }
+        if not offered:
+            raise UsageError(f"The backend {backend.name!r} does not define {op}.")
         call = question.call(offered)
         if call.dtype.name not in offered:
             raise UsageError(
@@ -113,7 +117,7 @@ def judge_backend(question: Question, backend: BackendSpec, timeout: float) -> F
             )
         request = backend.target, op, call.operands, question.options
         try:
-            answer = worker.call(execution.compute, *request, timeout=timeout)
+            answer = worker.call(execution.compute, *request, timeout=timeout or _CALL_SECONDS)
         except WorkerLost as lost:
             why = f"The backend's process {lost}. No matrix excuses that.\n{lost.output}"
             return Finding(call, Diagnosis(Exit.FAILED, "crash", why.strip()))

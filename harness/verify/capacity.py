@@ -4,8 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from harness.backends.environment import CGROUP
+
 LOCKS = Path("/tmp")  # not TMPDIR, which CI runners and schedulers set for each job
-CGROUP = Path("/sys/fs/cgroup")
 
 
 def available_memory() -> int:

@@ -1,11 +1,10 @@
 """How many workers to start, and on which GPU."""
 
-import contextlib
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from harness.backends.devices import visible_gpus
+from harness.backends.environment import usable_cores
 from harness.cases.support import Support
 
 _MOST_JOBS = 16
@@ -30,17 +29,8 @@ def may_use_gpu(support: Support) -> bool:
 
 def default_jobs(supports: Iterable[Support]) -> int:
     """One for each core, as far as the GPUs have memory for them."""
-    jobs = min(_cores(), _MOST_JOBS)
+    jobs = min(usable_cores(), _MOST_JOBS)
     if any(map(may_use_gpu, supports)):
         memory = sum(gpu.memory_gib or 0 for gpu in visible_gpus())
         return min(jobs, int(memory // _GIB_PER_JOB) or jobs)
     return jobs
-
-
-def _cores() -> int:
-    """Those that this process may use: a container often sees many more than its quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        return min(cores or 1, max(1, round(quota / period)))
-    return cores or 1

@@ -64,5 +64,12 @@ def test_a_hang_is_a_crash(check):
     assert "Verdict crash" in output
 
 
+def test_an_import_that_hangs_is_given_up_as_in_the_other_commands(check):
+    status, output = check("--timeout", "0.5", backend="time.sleep(600)")
+
+    assert status == 2
+    assert "while importing, it did not answer within 10 s" in output
+
+
 def test_a_missing_file_exits_2(check):
     assert check("--result", "x.npy") == (2, "Cannot read x.npy: no such file or directory.")

@@ -1,12 +1,12 @@
 """A script while it is being put together."""
 
-import re
 import sys
 import textwrap
 from dataclasses import dataclass, field
 
+from harness.records.wording import printable
+
 _WIDTH = 100
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _DOCSTRING = '"""Reproduces one finding of linalg-harness. Exits with 0 once the fault is gone."""'
 
 
@@ -35,7 +35,7 @@ class Draft:
 
 def comment(text: str) -> str:
     """Any text as comment lines. A backend wrote some of it, and none of it may become code."""
-    lines = [_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], s) for s in text.split("\n")]
+    lines = printable(text).split("\n")
     wrapped = [part for line in lines for part in textwrap.wrap(line, _WIDTH - 2) or [""]]
     return "\n".join(f"# {line}".rstrip() for line in wrapped)
 

@@ -57,6 +57,12 @@ def test_a_wrong_shard_is_refused(text):
         parse_shard(text)
 
 
+def test_printed_text_cannot_reorder_its_line(capsys):
+    say("ok\u202edeliaf")
+
+    assert capsys.readouterr().out == "ok\\u202edeliaf\n"
+
+
 def test_printed_text_stays_text(capsys):
     say("[red]a[/b] :smile: \x1b[2J \udc80")
     assert capsys.readouterr().out == "[red]a[/b] :smile: \\x1b[2J \\udc80\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.records.wording import printable
 from harness.report import write_report
-from harness.report.text import printable
 
 screenshot = pytest.importorskip("scripts.screenshot", reason="needs Playwright and Pillow")
 pytestmark = pytest.mark.skipif(not screenshot.find_browser(), reason="no Chromium is on PATH")

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from harness.records.model import Finding
-from harness.report.text import markdown_text, printable
+from harness.records.wording import printable
+from harness.report.text import markdown_text
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [*"\\`*_[]()<>|#~$!&;:/ \n\r\x00a1", "&amp;", "<b>", "www.", "http://"]
