@@ -4,6 +4,9 @@ from harness.accelerated.lapack.routines import ROUTINES
 from harness.contract.dtypes import Array
 from harness.contract.host import HostDriver
 from harness.contract.interface import Interface
+from harness.contract.signatures import SIGNATURES
+
+__all__ = [*SIGNATURES]
 
 _interface = Interface[Array](HostDriver(ROUTINES, int32_library="LAPACK"))
 
@@ -27,3 +30,9 @@ householder_product = _interface.householder_product
 lstsq = _interface.lstsq
 ldl_factor = _interface.ldl_factor
 ldl_solve = _interface.ldl_solve
+
+del ROUTINES, SIGNATURES, Array, HostDriver, Interface  # whatever can be imported will be relied on
+
+
+def __dir__() -> list[str]:
+    return __all__

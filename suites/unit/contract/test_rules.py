@@ -26,6 +26,24 @@ def test_functions_take_what_the_signature_says(module, signature):
     assert signature.options.items() <= keywords.items()
 
 
+@pytest.mark.parametrize(
+    ("module", "public"),
+    [
+        (harness, {"LinAlgError", "assert_correct", "judge"}),
+        (reference, set(SIGNATURES)),
+        (lapack, set(SIGNATURES)),
+    ],
+)
+def test_nothing_else_is_public(module, public):
+    def is_submodule(value):
+        return inspect.ismodule(value) and value.__name__.startswith(f"{module.__name__}.")
+
+    held = {name for name, value in vars(module).items() if not is_submodule(value)}
+
+    assert set(module.__all__) == set(dir(module)) == public
+    assert {name for name in held if not name.startswith("_")} <= public
+
+
 shapes = st.lists(st.integers(0, 2), max_size=4).map(tuple)
 
 
