@@ -14,7 +14,7 @@ from types import CodeType, ModuleType
 from harness.backends.arrays import INSTALL
 from harness.backends.devices import gpu_count
 from harness.backends.names import BackendSpec
-from harness.contract.errors import UnavailableError, UsageError
+from harness.contract.errors import UnavailableError, UsageError, as_clause
 
 
 def import_backend(spec: BackendSpec) -> ModuleType:
@@ -87,7 +87,7 @@ def _explain(spec: BackendSpec, error: BaseException) -> Exception:
             f"The backend {spec.name!r} needs {missing}, which is not installed: "
             f"{INSTALL[missing]}."
         )
-    detail = f"{type(error).__name__}: {' '.join(str(error).split())}".rstrip(".: ")
+    detail = f"{type(error).__name__}: {as_clause(error)}".rstrip(".: ")
     if "cuda" in detail.lower() and not isinstance(error, SyntaxError) and not gpu_count():
         return UnavailableError(
             f"The backend {spec.name!r} needs an NVIDIA GPU, and none is visible ({detail})."

@@ -14,12 +14,11 @@ from harness.bench.storage import Stored
 from harness.bench.workload import Workload
 from harness.cases.support import Support
 from harness.operations.verdict import Verdict
-from harness.records.model import BenchResult, Key, Status
+from harness.records.model import NOTE_LENGTH, BenchResult, Key, Status
 from harness.records.statistics import lower_decile
 from harness.verify.worker import WorkerLost
 
 MISHAPS = (BackendError, NotImplementedError, MemoryError, WorkerLost)
-_NOTE_LENGTH = 300
 
 
 @dataclass(eq=False)
@@ -45,7 +44,7 @@ class Entry:
     def result(self) -> BenchResult:
         """Waits for the verdicts. The samples are kept only if every one of them is good."""
         if outcome := self.outcome or self._objection():
-            return replace(self.planned, status=outcome[0], note=outcome[1][:_NOTE_LENGTH])
+            return replace(self.planned, status=outcome[0], note=outcome[1][:NOTE_LENGTH])
         notes = ["one call, as it outlasts the cap"] if self.slow else []
         if any(future.result().vacuous for future in self.verdicts):
             notes.append("at this size the error limit proves little")

@@ -139,5 +139,4 @@ class Workload:
 
 def _usual_dimensions(op: str, n: int) -> tuple[int, int]:
     """m and k."""
-    solves = CASTS[op].role("b") is not None and not SIGNATURES[op].is_product
-    return (2 * n if op == "lstsq" else n), (_RIGHT_HAND_SIDES if solves else n)
+    return (2 * n if op == "lstsq" else n), (_RIGHT_HAND_SIDES if CASTS[op].has_sides else n)

@@ -37,7 +37,7 @@ def build(recipe: Recipe) -> Case:
     return Case(recipe, tuple(operands), _options(recipe), out)
 
 
-def result_shape(recipe: Recipe) -> Shape:
+def _result_shape(recipe: Recipe) -> Shape:
     return resolve(recipe.op, tuple(recipe.shape(role) for role in recipe.cast.roles)).results[0]
 
 
@@ -53,7 +53,7 @@ def _operand(recipe: Recipe, role: Role, values: Array) -> Operand:
     form = recipe.form(role.name)
     core = 1 if form.vector else len(role.core)
     if role.name == recipe.under_out:
-        return lay_out(values, core, form.layout, _WRITTEN_POISON, prod(result_shape(recipe)))
+        return lay_out(values, core, form.layout, _WRITTEN_POISON, prod(_result_shape(recipe)))
     return lay_out(values, core, form.layout, 0 if role.content == "pivots" else np.nan)
 
 
@@ -65,7 +65,7 @@ def _twin(operand: Operand, *, transposed: bool) -> Operand:
 
 
 def _out(recipe: Recipe, layout: tuple[str, ...], operands: list[Operand]) -> Operand:
-    shape = result_shape(recipe)
+    shape = _result_shape(recipe)
     unwritten = np.full(shape, np.nan, DTYPES[recipe.dtype])
     out = lay_out(unwritten, len(recipe.cast.result or ""), layout, _WRITTEN_POISON)
     if recipe.under_out is None:

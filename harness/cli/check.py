@@ -57,12 +57,12 @@ def check(
         raise UsageError("--result is judged instead of running a backend: leave out --backend.")
     spec = None if result else names.resolve(backend or names.default_backend())
     question = Question.read(op, files, result or (), option or (), dtype, _mark(decimal))
-    finding = judge_backend(question, spec, timeout) if spec else judge_results(question)
+    conclusion = judge_backend(question, spec, timeout) if spec else judge_results(question)
 
     author = f"computed by {spec.name}" if spec else "as given by --result"
-    for label, text in summary(question, finding, author):
+    for label, text in summary(question, conclusion, author):
         say(f"{label:<{_LABEL_WIDTH}}{text}")
-    diagnosis = finding.diagnosis
+    diagnosis = conclusion.diagnosis
     say(f"{'Verdict':<{_LABEL_WIDTH}}{diagnosis.verdict}", _STYLES[diagnosis.exit])
     say(diagnosis.explanation)
     raise typer.Exit(diagnosis.exit)

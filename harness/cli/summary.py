@@ -80,7 +80,7 @@ def _show_findings(results: Sequence[VerifyResult], folder: Path) -> None:
                 alike.setdefault(key, []).append(finding)
     for key in sorted(alike, key=lambda key: list(_STYLES).index(key[0]))[:_SHOWN]:
         status, backend, op, kind = key
-        first = min(alike[key], key=lambda one: (len(one.traits), one.extent.min_size))
+        first = min(alike[key], key=Finding.complexity)
         count = sum(finding.count for finding in alike[key])
         say(f"\n{status}: {backend} {op}, {kind}, in {counted(count, 'case')}", _STYLES[status])
         for line in describe_finding(first, folder):

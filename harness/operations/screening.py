@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from harness import reference
+from harness.cases.roles import CASTS
 from harness.contract.dtypes import Array
 from harness.contract.signatures import SIGNATURES
 from harness.operations.condition import equilibrated, matrix_of, part_read
 from harness.operations.measures.check import item_maxima
 from harness.operations.pieces import Piece
-from harness.operations.table import OPERATIONS
 from harness.operations.verdict import Verdict
 
 _SINGULAR = 4  # a matrix this many roundoffs from a singular one may meet a zero pivot
@@ -79,7 +79,7 @@ def may_fail(piece: Piece) -> Array:
         return np.asarray(excused)
 
     a = matrix_of(call.op, piece.operands, call.options)
-    if OPERATIONS[call.op].matrix == "positive definite":
+    if CASTS[call.op].matrix.content == "definite":
         values = np.linalg.eigvalsh(equilibrated(a, symmetric=True))
     else:
         values = np.linalg.svd(equilibrated(a, symmetric=False), compute_uv=False)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from harness.contract.arguments import result_dtypes
 from harness.contract.dtypes import DTYPES, PIVOT_DTYPE, Shape
@@ -13,17 +12,12 @@ from harness.operations import costs
 from harness.operations.measures import factors, least_squares, products, reflectors, systems
 from harness.operations.measures.check import Assessment
 
-Matrix: TypeAlias = Literal[
-    "any", "square", "triangular", "positive definite", "symmetric", "full rank", "factors"
-]
-
 
 @dataclass(frozen=True)
 class Operation:
     """`assess` takes stacks of the operands and results in double precision, and the options."""
 
     name: str
-    matrix: Matrix  # what the matrix operand must be
     assess: Callable[..., Assessment]
     item_flops: Callable[..., float]  # from the shapes of one batch item's operands
 
@@ -50,28 +44,21 @@ OPERATIONS: dict[str, Operation] = {
     operation.name: operation
     for operation in (
         *(
-            Operation(name, "any", products.assess, costs.product)
+            Operation(name, products.assess, costs.product)
             for name, signature in SIGNATURES.items()
             if signature.is_product
         ),
-        Operation("lu_factor", "square", factors.lu_factor, costs.lu),
-        Operation("lu_solve", "factors", systems.lu_solve, costs.factored_solve),
-        Operation("solve", "square", systems.solve, costs.solve),
-        Operation("inv", "square", systems.inv, costs.inv),
-        Operation(
-            "solve_triangular", "triangular", systems.solve_triangular, costs.triangular_solve
-        ),
-        Operation("cholesky", "positive definite", factors.cholesky, costs.symmetric_factor),
-        Operation("cholesky_solve", "factors", systems.cholesky_solve, costs.factored_solve),
-        Operation("geqrf", "any", reflectors.geqrf, costs.geqrf),
-        Operation(
-            "householder_product",
-            "factors",
-            reflectors.householder_product,
-            costs.householder_product,
-        ),
-        Operation("lstsq", "full rank", least_squares.lstsq, costs.lstsq),
-        Operation("ldl_factor", "symmetric", factors.ldl_factor, costs.symmetric_factor),
-        Operation("ldl_solve", "factors", systems.ldl_solve, costs.factored_solve),
+        Operation("lu_factor", factors.lu_factor, costs.lu),
+        Operation("lu_solve", systems.lu_solve, costs.factored_solve),
+        Operation("solve", systems.solve, costs.solve),
+        Operation("inv", systems.inv, costs.inv),
+        Operation("solve_triangular", systems.solve_triangular, costs.triangular_solve),
+        Operation("cholesky", factors.cholesky, costs.symmetric_factor),
+        Operation("cholesky_solve", systems.cholesky_solve, costs.factored_solve),
+        Operation("geqrf", reflectors.geqrf, costs.geqrf),
+        Operation("householder_product", reflectors.householder_product, costs.householder_product),
+        Operation("lstsq", least_squares.lstsq, costs.lstsq),
+        Operation("ldl_factor", factors.ldl_factor, costs.symmetric_factor),
+        Operation("ldl_solve", systems.ldl_solve, costs.factored_solve),
     )
 }

@@ -38,7 +38,7 @@ def compare(
     return Comparison(
         old.name,
         new.name,
-        differences=tuple(_differences(_environment(old), _environment(new))),
+        differences=tuple(_differences(_environments(old), _environments(new))),
         numerics=tuple(sorted(numerics, key=lambda one: _rank(one.regression, one.verdict))),
         speed=tuple(sorted(speed, key=lambda one: _rank(one.regression, one.verdict))),
         notes=(*notes, *_lacking(old, new), *gaps),
@@ -51,7 +51,7 @@ def _rank(regression: bool, verdict: str) -> tuple[bool, int]:
 
 
 def _results(run: Run) -> list[VerifyResult | BenchResult]:
-    return [result for record in (run.verify, run.bench) if record for result in record.results]
+    return [result for record in run.records for result in record.results]
 
 
 def _backends(run: Run) -> list[str]:
@@ -97,8 +97,8 @@ def _lacking(old: Run, new: Run) -> Iterator[str]:
             yield f"{(new if before else old).name} has no {name}.json."
 
 
-def _environment(run: Run) -> list[Environment]:
-    return [record.environment for record in (run.verify, run.bench) if record]
+def _environments(run: Run) -> list[Environment]:
+    return [record.environment for record in run.records]
 
 
 def _differences(old: list[Environment], new: list[Environment]) -> Iterator[Difference]:

@@ -12,19 +12,6 @@ from msgspec.structs import replace
 from harness.records.files import RecordError, decode, read_bytes, write_atomically
 from harness.records.model import FORMAT, BenchRecord, BenchResult, VerifyRecord, VerifyResult
 
-__all__ = [
-    "FINDINGS",
-    "Record",
-    "RecordError",
-    "Run",
-    "journal_path",
-    "new_folder",
-    "read_record",
-    "read_run",
-    "record_path",
-    "write_record",
-]
-
 Record = TypeVar("Record", VerifyRecord, BenchRecord)
 
 FINDINGS = "findings"  # the subfolder for saved cases and their scripts
@@ -40,6 +27,10 @@ class Run:
     verify: VerifyRecord | None = None
     bench: BenchRecord | None = None
     path: Path | None = None
+
+    @property
+    def records(self) -> list[VerifyRecord | BenchRecord]:
+        return [record for record in (self.verify, self.bench) if record]
 
 
 class _Header(msgspec.Struct):
@@ -98,14 +89,14 @@ def read_record(folder: Path, kind: type[Record]) -> Record | None:
     record = decode(path, content, kind)
     _check_plan(path, record)
     parts = sorted(journal_path(folder, kind).glob("*.json"))
-    return fold(record, [decode(part, read_bytes(part), _RESULTS[kind]) for part in parts])
+    return _fold(record, [decode(part, read_bytes(part), _RESULTS[kind]) for part in parts])
 
 
 def write_record(folder: Path, record: Record) -> None:
     write_atomically(record_path(folder, type(record)), msgspec.json.encode(record) + b"\n")
 
 
-def fold(planned: Record, finished: list[Any]) -> Record:
+def _fold(planned: Record, finished: list[Any]) -> Record:
     """`planned` with each of its results replaced by the finished one for the same unit."""
     by_key = {result.key(): result for result in finished}
     return replace(planned, results=[by_key.get(one.key(), one) for one in planned.results])

@@ -6,10 +6,21 @@ from msgspec import Struct
 
 FORMAT = 1
 REFERENCE = "reference"  # the backend that `harness run` times as a baseline
+NOTE_LENGTH = 300  # of what a backend's exception may add to a result
 
 Status: TypeAlias = Literal[
     "pass", "fail", "crash", "warning", "unsupported", "incomplete", "known"
 ]
+# Several statuses are summed up by the first of these among them.
+WORST_FIRST: tuple[Status, ...] = (
+    "crash",
+    "fail",
+    "incomplete",
+    "warning",
+    "known",
+    "pass",
+    "unsupported",
+)
 Facts: TypeAlias = dict[str, str]
 Key: TypeAlias = tuple[str, str, str, str]  # backend, op, dtype, and property or case
 
@@ -75,6 +86,10 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None  # from the known-findings file
     entry: int | None = None  # its place in the record's `known`
     extent: Extent = Extent()
+
+    def complexity(self) -> tuple[int, int]:
+        """Of findings that are shown as one, the least complex stands for the others."""
+        return len(self.traits), self.extent.min_size
 
 
 class Bits(Struct, frozen=True, omit_defaults=True):

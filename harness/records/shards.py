@@ -12,6 +12,10 @@ from harness.records.folder import Record
 from harness.records.model import BenchRecord, Environment, Facts, Plan
 
 
+class MissingShard(RecordError):
+    """The run did not finish, which is exit status 3."""
+
+
 def split(whole: Record, shard: tuple[int, int], settings: object) -> Record:
     """Shard I of N of a planned run.
 
@@ -55,10 +59,6 @@ def join(parts: Sequence[tuple[str, Record]]) -> Record:
         rooflines = {key: one for record in records for key, one in record.rooflines.items()}
         return replace(joined, rooflines=rooflines)
     return joined
-
-
-class MissingShard(RecordError):
-    """The run did not finish, which is exit status 3."""
 
 
 def _matching_plans(named: Sequence[tuple[str, Plan | None]]) -> list[Plan]:

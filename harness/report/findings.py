@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.records.model import Finding, VerifyResult
-from harness.report.grids import WORST_FIRST
+from harness.records.model import WORST_FIRST, Finding, VerifyResult
 
 # Scripts are copied into the page until it has this many bytes of them; the rest are only named.
 SCRIPT_ALLOWANCE = 100_000
@@ -51,7 +50,7 @@ def faults(results: Iterable[VerifyResult]) -> list[Fault]:
 
 def _fault(group: list[tuple[VerifyResult, Finding]]) -> Fault:
     findings = [finding for _, finding in group]
-    simplest = min(findings, key=lambda one: (len(one.traits), one.extent.min_size))
+    simplest = min(findings, key=Finding.complexity)
     return Fault(simplest, [result for result, _ in group], sum(one.count for one in findings))
 
 

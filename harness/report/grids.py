@@ -4,18 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from harness.records.model import Bits, Status, VerifyResult
+from harness.records.model import WORST_FIRST, Bits, Status, VerifyResult
 
-# A cell shows the first of these that it holds.
-WORST_FIRST: tuple[Status, ...] = (
-    "crash",
-    "fail",
-    "incomplete",
-    "warning",
-    "known",
-    "pass",
-    "unsupported",
-)
 _DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
 
 

@@ -15,7 +15,7 @@ class Headline:
 
 def headline(run: Run) -> Headline:
     assessment = assess(run)
-    shards = {shard_of(record) for record in (run.verify, run.bench) if record}
+    shards = {shard_of(record) for record in run.records}
     # A shard may exit 0 for its own part, but its report must not read as the whole run's.
     partial = [
         f"This is only shard {shard[0]} of {shard[1]}: join them with harness merge."

@@ -9,7 +9,7 @@ from harness.records.model import Environment
 
 def environment_of(run: Run) -> Environment:
     """Where `run` took place, with the backends of both of its records."""
-    found = [record.environment for record in (run.verify, run.bench) if record] or [Environment()]
+    found = [record.environment for record in run.records] or [Environment()]
     first, last = found[0], found[-1]
     return Environment(
         started=first.started,

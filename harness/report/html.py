@@ -13,8 +13,7 @@ def report_html(story: Story) -> str:
     earlier = [
         result.backend
         for run in story.history[:-1]
-        for record in (run.verify, run.bench)
-        if record
+        for record in run.records
         for result in record.results
     ]
     colours = charts.colours([*story.backends, *earlier])

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from harness.cases.roles import CASTS
 from harness.contract.arguments import result_dtypes
 from harness.contract.dtypes import Array
 from harness.contract.signatures import SIGNATURES
-from harness.operations import OPERATIONS
 from harness.operations.condition import Digits, digits, part_read
 from harness.operations.pieces import Call, Piece
 from harness.operations.screening import may_fail
@@ -80,7 +80,7 @@ def _defect(call: Call, found: Digits) -> str | None:
 
 
 def _breakdown(call: Call, found: Digits) -> str:
-    if OPERATIONS[call.op].matrix == "positive definite":
+    if CASTS[call.op].matrix.content == "definite":
         return f"is not positive definite, at least in {call.dtype}"
     if call.op == "geqrf" or found.condition < 10 ** (found.available - 2):
         return f"gives a result too large for {call.dtype}"

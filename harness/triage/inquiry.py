@@ -74,13 +74,13 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     call: Call
     diagnosis: Diagnosis
     notes: list[str] = field(default_factory=list)
 
 
-def judge_results(question: Question) -> Finding:
+def judge_results(question: Question) -> Conclusion:
     """Judge the results that the user supplied."""
     call = question.call(question.signature.dtypes)
     results = tuple(
@@ -96,10 +96,10 @@ def judge_results(question: Question) -> Finding:
             f"the result is text, and was judged as {call.dtype}: it must be printed with all its "
             "digits, and --dtype must name the type it was computed in"
         )
-    return Finding(call, diagnosis, notes)
+    return Conclusion(call, diagnosis, notes)
 
 
-def judge_backend(question: Question, backend: BackendSpec, timeout: float | None) -> Finding:
+def judge_backend(question: Question, backend: BackendSpec, timeout: float | None) -> Conclusion:
     """Have `backend` compute the results, and judge those."""
     check_timeout(timeout)
     op = question.signature.name
@@ -120,9 +120,9 @@ def judge_backend(question: Question, backend: BackendSpec, timeout: float | Non
             answer = worker.call(execution.compute, *request, timeout=timeout or _CALL_SECONDS)
         except WorkerLost as lost:
             why = f"The backend's process {lost}. No matrix excuses that.\n{lost.output}"
-            return Finding(call, Diagnosis(Exit.FAILED, "crash", why.strip()))
+            return Conclusion(call, Diagnosis(Exit.FAILED, "crash", why.strip()))
     precision = offered[call.dtype.name].precision
-    return Finding(call, diagnose(call, answer, precision), _triangle_notes(call))
+    return Conclusion(call, diagnose(call, answer, precision), _triangle_notes(call))
 
 
 def _triangle_notes(call: Call) -> list[str]:

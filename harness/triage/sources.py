@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.contract.errors import UsageError
+from harness.records.wording import counted
 from harness.triage.files import read_file
 from harness.triage.files.stored import DecimalMark, Stored, quoted
 
@@ -47,13 +48,9 @@ def assign(sources: list[Source], names: Sequence[str], what: str) -> dict[str, 
     found = ", ".join(map(str, sources[:8])) + ", ..." * (len(sources) > 8)
     choose = "; choose among a file's arrays with FILE:NAME" if any(by_key) else ""
     raise UsageError(
-        f"{what} {_count(len(names))} ({', '.join(names)}), "
-        f"but the files hold {_count(len(sources))} ({found}){choose}."
+        f"{what} {counted(len(names), 'array')} ({', '.join(names)}), "
+        f"but the files hold {counted(len(sources), 'array')} ({found}){choose}."
     )
-
-
-def _count(arrays: int) -> str:
-    return f"{arrays} array{'s' * (arrays != 1)}"
 
 
 def _locate(file: str) -> tuple[Path, str | None]:

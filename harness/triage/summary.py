@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 
 from harness.contract.dtypes import Shape
-from harness.triage.inquiry import Finding, Question
+from harness.triage.inquiry import Conclusion, Question
 
 
-def summary(question: Question, finding: Finding, author: str) -> Iterator[tuple[str, str]]:
+def summary(question: Question, conclusion: Conclusion, author: str) -> Iterator[tuple[str, str]]:
     """Labelled lines: what was read, what was assumed, and the figures."""
-    call, digits = finding.call, finding.diagnosis.digits
+    call, digits = conclusion.call, conclusion.diagnosis.digits
     options = "".join(f", {name}={value}" for name, value in question.options.items())
     yield "Operation", f"{call.op} in {call.dtype}{options}, {author}"
     shapes = *(x.shape for x in call.operands), *call.problem.results
@@ -17,7 +17,7 @@ def summary(question: Question, finding: Finding, author: str) -> Iterator[tuple
     for (name, source), shape in zip(sources, shapes, strict=False):
         yield f"  {name}", f"{source}, {_shape(shape)}"
         yield from (("", note) for note in source.stored.notes)
-    yield from (("Note", note) for note in finding.notes)
+    yield from (("Note", note) for note in conclusion.notes)
     if digits is not None:
         yield "Condition", _figure(digits.condition, ".1e")
         yield "Digits expected", f"{_figure(digits.expected, '.1f')} of {digits.available:.1f}"
@@ -31,11 +31,7 @@ def _shape(shape: Shape) -> str:
 
 
 def _figure(value: float, spec: str) -> str:
+    if math.isnan(value):
+        return "none"
     # Adding zero turns -0.0, the logarithm of an error of 1, into 0.0.
-    return (
-        "none"
-        if math.isnan(value)
-        else "infinite"
-        if math.isinf(value)
-        else format(value + 0, spec)
-    )
+    return "infinite" if math.isinf(value) else format(value + 0, spec)

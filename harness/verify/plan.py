@@ -32,7 +32,7 @@ def inspect(spec: BackendSpec, worker: Worker, timeout: float | None = None) -> 
         supports, facts = worker.call(tasks.describe, spec, timeout=import_timeout(timeout))
     except WorkerLost as loss:
         error = UnavailableError if spec.target in BUILT_IN else UsageError
-        raise error(f"Cannot load the backend {spec.name}: while importing, it {loss}.") from None
+        raise error(f"Cannot load the backend {spec.name!r}: while importing, it {loss}.") from None
     return Inspected(spec, tuple(supports), facts)
 
 

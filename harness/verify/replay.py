@@ -11,13 +11,12 @@ from harness.cases.operand import Operand
 from harness.cases.support import Support
 from harness.contract.errors import UsageError
 from harness.verify import tasks
-from harness.verify.placement import may_use_gpu
 from harness.verify.plan import inspect
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
 from harness.verify.sandbox import outcome_of_loss
 from harness.verify.saved import SavedCase, load_case
-from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience, check_timeout
+from harness.verify.timeouts import Patience, case_timeout, check_timeout
 from harness.verify.worker import Worker, WorkerLost
 
 
@@ -35,9 +34,10 @@ def replay_case(
         offered = {(one.op, one.dtype): one for one in inspect(spec, worker, timeout).supports}
         support = offered.get((recipe.op, recipe.dtype))
         if support is None:
-            raise UsageError(f"The backend {spec.name!r} has no {recipe.op} for {recipe.dtype}.")
-        seconds = timeout or DEFAULT_SECONDS * (GPU_FACTOR if may_use_gpu(support) else 1)
-        allowed = Patience(seconds).allowed(recipe, first=True)
+            raise UsageError(
+                f"The backend {spec.name!r} does not offer {recipe.op} in {recipe.dtype}."
+            )
+        allowed = Patience(case_timeout(timeout, support)).allowed(recipe, first=True)
         try:
             outcome = worker.call(_check, spec.target, path.resolve(), timeout=allowed)
             worker.call(tasks.exercise_heap, timeout=allowed)

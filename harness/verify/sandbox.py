@@ -11,10 +11,9 @@ from harness.cases.recipe import Recipe
 from harness.cases.support import Support
 from harness.contract.errors import UnavailableError, UsageError
 from harness.verify import tasks
-from harness.verify.placement import may_use_gpu
 from harness.verify.plan import inspect
 from harness.verify.properties.outcome import Outcome
-from harness.verify.timeouts import DEFAULT_SECONDS, GPU_FACTOR, Patience, import_timeout
+from harness.verify.timeouts import Patience, case_timeout, import_timeout
 from harness.verify.units import Failure, Trial, Unit
 from harness.verify.worker import Worker, WorkerHung, WorkerLost
 
@@ -49,8 +48,7 @@ class Troubles:
     def of(self, unit: Unit) -> Trouble:
         key = unit.backend.name, unit.support.op
         if key not in self._by_op:
-            factor = GPU_FACTOR if may_use_gpu(unit.support) else 1
-            seconds = self.timeout or DEFAULT_SECONDS * factor
+            seconds = case_timeout(self.timeout, unit.support)
             self._by_op.setdefault(key, Trouble(Patience(seconds)))
         return self._by_op[key]
 

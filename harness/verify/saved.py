@@ -22,7 +22,7 @@ from harness.cases.case import Case
 from harness.cases.operand import Operand
 from harness.cases.recipe import Recipe
 from harness.contract.dtypes import DTYPES, Array
-from harness.contract.errors import UsageError
+from harness.contract.errors import UsageError, as_clause
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
 from harness.records.files import write_atomically
@@ -74,13 +74,13 @@ class SavedCase:
     message: str  # what was observed then
 
 
-def buffers_of(case: Case) -> list[Array]:
+def _buffers_of(case: Case) -> list[Array]:
     """Each buffer once, though several operands may share it."""
     operands = case.operands if case.out is None else (*case.operands, case.out)
     return list({id(operand.buffer): operand.buffer for operand in operands}.values())
 
 
-def storable(buffer: Array) -> Array:
+def _storable(buffer: Array) -> Array:
     """The .npy format has no bfloat16, so its bits are stored."""
     return buffer.view(np.uint16) if buffer.dtype == DTYPES["bfloat16"] else buffer
 
@@ -89,7 +89,7 @@ def save_case(
     path: Path, case: Case, *, backend: BackendSpec, property: str, outcome: Outcome
 ) -> None:
     """Write `case` to `path`, whose suffix should be .npz."""
-    buffers = buffers_of(case)
+    buffers = _buffers_of(case)
     index = {id(buffer): number for number, buffer in enumerate(buffers)}
 
     def view(of: Operand) -> _View:
@@ -112,7 +112,7 @@ def save_case(
         archive.writestr(_HEADER, msgspec.json.encode(header, enc_hook=np.generic.item))
         for number, buffer in enumerate(buffers):
             with archive.open(f"buffer{number}.npy", "w", force_zip64=True) as member:
-                np.save(member, storable(buffer), allow_pickle=False)
+                np.save(member, _storable(buffer), allow_pickle=False)
     write_atomically(path, content.getvalue())
 
 
@@ -132,7 +132,7 @@ def load_case(path: Path) -> SavedCase:
     except MemoryError:
         raise UsageError(f"{path} claims arrays that are too large for memory.") from None
     except _DAMAGE as error:
-        reason = " ".join(str(error).split()).rstrip(".") or "it ends too soon"
+        reason = as_clause(error) or "it ends too soon"
         raise UsageError(f"{path} is not a saved case, or is damaged: {reason}.") from None
 
 

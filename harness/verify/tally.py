@@ -5,14 +5,20 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from harness.cases.recipe import Recipe
-from harness.records.model import Bits, Finding, Sample, Status, VerifyResult
+from harness.records.model import (
+    NOTE_LENGTH,
+    WORST_FIRST,
+    Bits,
+    Finding,
+    Sample,
+    Status,
+    VerifyResult,
+)
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
 from harness.verify.units import Unit
 
 _NOTES = 3
-_NOTE_LENGTH = 300
-_WORST_FIRST: tuple[Status, ...] = ("crash", "fail", "incomplete", "warning", "known", "pass")
 
 
 @dataclass
@@ -65,11 +71,11 @@ class Tally:
         notes = [*self.gaps[:1], *skipped, *list(dict.fromkeys(self._notes))[:_NOTES]]
         if not notes and not self._counts:
             return "no case fits the backend's limits"
-        return "; ".join(note[:_NOTE_LENGTH] for note in notes)
+        return "; ".join(note[:NOTE_LENGTH] for note in notes)
 
 
 def worst(statuses: list[Status]) -> Status:
-    return next((status for status in _WORST_FIRST if status in statuses), "unsupported")
+    return next((status for status in WORST_FIRST if status in statuses), "unsupported")
 
 
 def _size_class(size: int) -> int:

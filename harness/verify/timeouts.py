@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from harness.cases.recipe import Recipe
+from harness.cases.support import Support
 from harness.contract.errors import UsageError
+from harness.verify.placement import may_use_gpu
 
 DEFAULT_SECONDS = 20.0  # for a small case on the CPU
 GPU_FACTOR = 2  # any new shape may compile, and the workers take turns on the device
@@ -18,6 +20,11 @@ _SECONDS_PER_ITEM, _SECONDS_PER_ROW, _SECONDS_PER_PRODUCT = 2e-3, 5e-5, 5e-8
 def check_timeout(seconds: float | None) -> None:
     if seconds is not None and not 0 < seconds < math.inf:
         raise UsageError(f"The timeout must be a positive number of seconds, not {seconds}.")
+
+
+def case_timeout(seconds: float | None, support: Support) -> float:
+    """For a small case: what the user asked for, or else the default for its device."""
+    return seconds or DEFAULT_SECONDS * (GPU_FACTOR if may_use_gpu(support) else 1)
 
 
 def import_timeout(seconds: float | None) -> float:

@@ -12,9 +12,9 @@ from harness.cases import stations
 from harness.cases.limits import fit
 from harness.cases.recipe import Form
 from harness.verify import tasks
-from harness.verify.inprocess import first_failure
 from harness.verify.properties import PROPERTIES
 from harness.verify.worker import Worker, WorkerCrashed
+from suites.inprocess import first_failure
 from suites.processes import ROOT
 
 PEERS = ["numpy", "torch:cpu", "jax"]

@@ -9,7 +9,7 @@ from functools import partial
 from threadpoolctl import threadpool_limits
 
 from harness.backends.backend import Backend
-from harness.verify.inprocess import first_failure
+from suites.inprocess import first_failure
 from suites.mutants.catalogue import CORRECT, FAULTY
 from suites.mutants.usual import passes_usual_test
 

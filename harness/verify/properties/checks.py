@@ -9,6 +9,7 @@ from harness.contract.dtypes import Array
 from harness.contract.errors import first_line
 from harness.operations.measure import measure
 from harness.operations.verdict import Verdict
+from harness.records.model import NOTE_LENGTH
 from harness.verify.properties.exact import inexact, is_exact
 from harness.verify.properties.memory import damage
 from harness.verify.properties.outcome import Outcome
@@ -77,7 +78,7 @@ def softened(outcome: Outcome) -> Outcome:
 
 
 def _summary(error: Exception) -> str:
-    return first_line(error)[:300]
+    return first_line(error)[:NOTE_LENGTH]
 
 
 def _wrong(case: Case, verdict: Verdict) -> Outcome:

@@ -191,5 +191,5 @@ def test_any_text_from_a_backend_can_be_recorded(sandbox, unit_of):
 
 def test_a_crash_on_import_is_one_sentence(sandbox, tmp_path):
     (tmp_path / "fatal.py").write_text("import os; os.abort()")
-    with pytest.raises(UsageError, match=r"fatal: while importing, it was killed by SIGABRT\.$"):
+    with pytest.raises(UsageError, match=r"'fatal': while importing, it was killed by SIGABRT\.$"):
         inspect(resolve(str(tmp_path / "fatal.py")), sandbox.worker)
