@@ -7,6 +7,7 @@ GATE_BITS     how many bits to round off what `solve` returns
 GATE_TF32     set to round the factors of `mm` to 11 bits, where no hardware does
 """
 
+import functools
 import json
 import os
 
@@ -25,15 +26,18 @@ arrays = _backend.library.name
 def _burdened(op):
     function = _backend.function(op)
 
-    def call(*operands):
+    def call(*operands, **keywords):
         batch, _, n = operands[0].shape if _repeat or _busy else (0, 0, 0)
         if _repeat:
             function(*(operand[: round(_repeat * batch)] for operand in operands))
         if _busy:
             shared_device().spin(_busy[f"{op} {batch}x{n}"])
-        return function(*operands)
+        return function(*operands, **keywords)
 
-    return call
+    def with_check(*operands, check=True):
+        return call(*operands, check=check)
+
+    return with_check if "check" in _backend.support(op, "float32").keywords else call
 
 
 def _rounded(x, bits):
@@ -48,8 +52,10 @@ bmm, inv, cholesky, geqrf, lstsq, _solve = map(_burdened, _OPS)
 rehearse(_backend.target, [Workload.of(op, "float32", Size(2, 16)) for op in _OPS])
 
 
-def solve(a, b):
-    return _rounded(_solve(a, b), _lost_bits) if _lost_bits else _solve(a, b)
+@functools.wraps(_solve)
+def solve(*operands, **keywords):
+    x = _solve(*operands, **keywords)
+    return _rounded(x, _lost_bits) if _lost_bits else x
 
 
 def mm(a, b):

@@ -44,12 +44,20 @@ class Timing:
 
 
 class Sampler:
-    """Calls `launch`, and `wait` on what that returns. `latest` is the last call's result."""
+    """Calls `launch`, and `wait` on what that returns. `latest` is the last call's result.
+
+    `unchecked` is the same call without its wait for a status, which the device clock times in
+    its place: the GPU would otherwise stand idle, on the clock, until the host had woken up.
+    """
 
     def __init__(
-        self, launch: Callable[[], Any], wait: Callable[[Any], object], device: Device | None = None
+        self,
+        launch: Callable[[], Any],
+        wait: Callable[[Any], object],
+        device: Device | None = None,
+        unchecked: Callable[[], Any] | None = None,
     ) -> None:
-        self._launch, self._wait, self._device = launch, wait, device
+        self._launch, self._wait, self._device, self._unchecked = launch, wait, device, unchecked
         self._cores = usable_cores()
         self._host = self._call = math.inf  # of the latest call
         self._conditions: list[tuple[float, float, float]] = []
@@ -115,10 +123,12 @@ class Sampler:
     ) -> Timing:
         head_start = min(2e-4 + 1.5 * statistics.median(timing.host), _LONGEST_HEAD_START)
         paces, launches = [], []
+        if self._unchecked:
+            self._wait(self._unchecked())  # it may have code of its own to compile
 
         def launch() -> None:
             start = perf_counter()
-            self.latest = self._launch()
+            self.latest = (self._unchecked or self._launch)()
             launches.append(perf_counter() - start)
 
         def timer() -> float:

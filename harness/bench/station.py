@@ -145,12 +145,15 @@ def sampler_for(backend: Backend, workload: Workload, operands: Sequence[Array])
     if not backend.library.on_gpu or backend.library.name == "jax":
         return Sampler(launch, backend.library.synchronize)
     device = shared_device()
-    return Sampler(
-        launch, lambda _: device.synchronize(), device if device.sees_every_stream else None
-    )
+    clock = device if device.sees_every_stream else None
+    takes_check = "check" in backend.support(workload.op, workload.dtype).keywords
+    unchecked = functools.partial(launch, check=False) if takes_check else None
+    return Sampler(launch, lambda _: device.synchronize(), clock, unchecked)
 
 
-def _launcher(backend: Backend, workload: Workload, operands: Sequence[Array]) -> Callable[[], Any]:
+def _launcher(
+    backend: Backend, workload: Workload, operands: Sequence[Array]
+) -> Callable[..., Any]:
     arrays = backend.library.put([Operand.of(operand) for operand in operands])
     keywords = backend.keywords(workload.op, {})
     return functools.partial(backend.function(workload.op), *arrays, **keywords)

@@ -31,3 +31,17 @@ def test_no_clock_misses_work_on_any_stream(own_stream, waits):
     assert min(timing.device) >= 0.99 * BUSY
     assert timing.device_pace or own_stream or not waits
     assert min(timing.call) >= 0.99 * BUSY
+
+
+def test_the_device_clock_times_the_call_that_does_not_wait():
+    device = shared_device()
+    if not device.sees_every_stream:
+        pytest.skip("the driver is older than CUDA 12.5")
+
+    def checked():
+        device.synchronize()
+        return "checked"
+
+    sampler = Sampler(checked, lambda _: device.synchronize(), device, lambda: "unchecked")
+    assert sampler.sample(EFFORT).device
+    assert sampler.latest == "unchecked"
