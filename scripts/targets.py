@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness.contract.signatures import SIGNATURES
 from harness.records.folder import read_run
-from harness.records.statistics import median_us, rates
+from harness.records.statistics import median_us
 
 SOLVERS = ("solve", "inv", "cholesky", "cholesky_solve", "lstsq", "geqrf", "householder_product")
 REAL = ("float32", "float64")
@@ -127,8 +127,8 @@ def bandwidth_rows(races, rooflines):
         for race in races
         if race.ours.case == GIBIBYTE_CASE and race.ours.status != "incomplete"
     ):
-        rate, copy = rates(ours, rooflines), rooflines["gpu"].bandwidth_gbs
-        share, wanted = (rate.gbs if rate else 0) / copy, BANDWIDTH_SHARES[ours.op]
+        time, copy = median_us(ours.call_us), rooflines["gpu"].bandwidth_gbs
+        share, wanted = (ours.bytes / time / 1e3 / copy if time else 0), BANDWIDTH_SHARES[ours.op]
         title, found = f"`{ours.op}`, 1 GiB of 8×8", f"{share:.0%} of {copy:,.0f} GB/s"
         yield [title, f"≥ {wanted:.0%} of copy bandwidth", found, met(share >= wanted)]
 
