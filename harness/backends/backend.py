@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from harness.accelerated.cuda import availability
+from harness.accelerated.cuda.planning.dispatch import thresholds
 from harness.backends import names
 from harness.backends.arrays import ArrayLibrary, array_library
 from harness.backends.declarations import (
@@ -217,11 +219,11 @@ def _load_own(name: str) -> Backend:
     module = importlib.import_module(names.OWN[family])
     on_gpu = family == "cuda"
     if on_gpu:
-        module.require()
+        availability.require()
     functions = module.forced(path) if path else module
     backend = Backend.from_module(functions, name, arrays="cupy" if on_gpu else None, target=name)
     supports = {
-        key: replace(support, own=True, thresholds=module.thresholds(*key) if on_gpu else ())
+        key: replace(support, own=True, thresholds=thresholds(support.op) if on_gpu else ())
         for key, support in backend._supports.items()
     }
     return replace(backend, _supports=supports)

@@ -1,6 +1,5 @@
 """`harness compile`: build the CUDA kernels ahead of their first use."""
 
-import os
 from typing import Annotated
 
 from typer import Option
@@ -15,16 +14,16 @@ def compile_kernels(
     ] = None,
 ) -> None:
     """Compile the cuda backend's kernels for this machine's GPUs, so that no first call has to."""
-    from harness.accelerated import cuda
-    from harness.accelerated.cuda import ahead, compiler
+    from harness.accelerated.cuda import ahead, availability, compiler
+    from harness.backends.environment import usable_cores
     from harness.cli.progress import progress
 
-    cuda.require()
+    availability.require()
     from harness.accelerated.cuda.device import architectures
 
     total = len(ahead.instances())
     for architecture in architectures():
         with progress(f"Compiling for sm_{architecture}", total) as advance:
-            for _ in ahead.compile_all(architecture, jobs or os.cpu_count() or 1):
+            for _ in ahead.compile_all(architecture, jobs or usable_cores()):
                 advance()
         say(f"{total} kernels for sm_{architecture} are in {compiler.cache_folder()}")

@@ -32,6 +32,7 @@ def try_every_kernel():
     for dtype in LAPACK_DTYPES:
         for n in (7, 13):
             assert_right("baddbmm", dtype, 3, n)
+            assert_right("baddbmm", dtype, 1, n)
         for op in SOLVERS:
             options = {"upper": True, "hermitian": True} if op == "ldl_factor" else {}
             for n in (7, 8, 13, 27, 41):
@@ -40,6 +41,8 @@ def try_every_kernel():
         assert_right(op, "complex128", 1, 125, cuda.forced("fused"))
     for op in ("lu_solve", "lstsq", "geqrf", "cholesky"):
         assert_right(op, "float32", 3, 7, cuda.forced("batched"))
+    assert_right("lu_solve", "float32", 2, 41, cuda.forced("looped"))
+    assert_right("cholesky", "float32", 4, 257)
 
 
 if __name__ == "__main__":

@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 
 import harness
+from harness import reference
 from harness.accelerated import cuda
-from harness.contract.dtypes import DTYPES
+from harness.accelerated.cuda.planning.dispatch import TABLE
+from harness.contract.dtypes import DTYPES, LAPACK_DTYPES
 from harness.operations.inputs import random_operands
 from suites.gpu.device_calls import SOLVERS, assert_right, operands, upload
 
 pytestmark = pytest.mark.gpu
 
+BATCHED = [op for op in SOLVERS if TABLE[op].batched_up_to]
 SPIN = """extern "C" __global__ void spin(long long cycles) {
   for (long long start = clock64(); clock64() - start < cycles;) {}
 }"""
@@ -27,19 +30,21 @@ def cupy():
 
 
 @pytest.mark.parametrize(
-    ("op", "path"),
-    [(op, "fused") for op in SOLVERS]
-    + [(op, "looped") for op in ("solve", "cholesky", "lstsq", "ldl_solve", "bmm")]
-    + [(op, "batched") for op in ("solve", "cholesky", "lstsq")],
+    ("op", "path", "items", "n"),
+    [(op, "fused", 3, 20) for op in SOLVERS]
+    + [(op, "looped", *size) for op in [*SOLVERS, "bmm"] for size in [(3, 20), (1, 300)]]
+    + [(op, "batched", 3, 20) for op in BATCHED]
+    + [(op, None, 4, 300) for op in ("cholesky", "inv")],
 )
-def test_work_waits_its_turn_on_the_current_stream(cupy, op, path):
-    host = operands(op, "float32", 3, 20)
-    function, source = getattr(cuda.forced(path), op), upload(host)
+def test_work_waits_its_turn_on_the_current_stream(cupy, op, path, items, n):
+    both = operands(op, "float32", 2 * items, n)
+    host = tuple(array[:items] for array in both)
+    source, late = upload(host), upload([array[items:] for array in both])
+    function = getattr(cuda.forced(path) if path else cuda, op)
     options = {} if op == "bmm" else {"check": False}
-    late = [cupy.zeros_like(array) for array in source]
-    cupy.cuda.runtime.deviceSynchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        function(*source, **options)  # loading a kernel or a library may synchronise
+        # Loading a kernel or a library may synchronise. Other operands leave other temporaries.
+        function(*late, **options)
         cupy.RawKernel(SPIN, "spin")((1,), (1,), (np.int64(2e8),))
         for target, array in zip(late, source, strict=True):
             target.data.copy_from_device_async(array.data, array.nbytes, stream)
@@ -87,6 +92,36 @@ def test_a_large_broadcast_matrix_reports_for_every_item():
     with pytest.raises(harness.LinAlgError) as raised:
         cuda.solve(*upload(host))
     assert raised.value.info.tolist() == [[0, 0, 0], [8, 8, 8]]
+
+
+@pytest.mark.parametrize("columns", [64, 65])
+def test_both_sides_of_the_split_by_columns(columns):
+    host = random_operands("solve", "float64", batch=(2,), m=200, n=200, k=columns)
+    harness.assert_correct("solve", host, cuda.solve(*upload(host)))
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+def test_blocked_cholesky_reports_the_first_failure_of_each_item(dtype, upper):
+    (a,) = operands("cholesky", dtype, 9, 385)
+    a, wanted = a.copy(), [0, 1, 128, 129, 0, 200, 384, 385, 0]
+    for item, order in enumerate(wanted):
+        if order:
+            a[item, order - 1, order - 1] = a[item, -1, -1] = -1
+    with pytest.raises(harness.LinAlgError) as raised:
+        cuda.cholesky(*upload([a]), upper=upper)
+    assert raised.value.info.tolist() == wanted
+    factors = cuda.cholesky(*upload([a]), upper=upper, check=False).get()
+    assert np.isnan(factors[np.nonzero(wanted)]).all()
+    harness.assert_correct("cholesky", (a[::4],), factors[::4], upper=upper)
+
+
+@pytest.mark.parametrize("n", [1, 32, 33, 600])
+def test_any_pivots_in_range_interchange_rows_in_turn(n):
+    rng = np.random.default_rng(0)
+    pivots, b = rng.integers(1, n + 1, (2, n), np.int32), rng.random((2, n, 3))
+    x = cuda.forced("looped").lu_solve(*upload([np.eye(n), pivots, b]))
+    assert (x.get() == reference.lu_solve(np.eye(n), pivots, b)).all()
 
 
 def test_threads_and_streams_keep_their_own_results_and_failures(cupy):

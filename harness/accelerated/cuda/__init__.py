@@ -3,64 +3,14 @@
 Work goes to the caller's current stream. CuPy is imported by the first call, not by this module.
 """
 
-from functools import cache, partial
-from importlib import import_module
-from typing import Any
-
-from harness.accelerated.cuda.planning.dispatch import PATHS
-from harness.accelerated.cuda.planning.dispatch import thresholds as thresholds
-from harness.contract.errors import UnavailableError, unknown_name
-from harness.contract.interface import Interface
+from harness.accelerated.cuda.entry import forced, lazy_interface
 from harness.contract.signatures import SIGNATURES
 
-__all__ = [*SIGNATURES, "forced"]
+__all__ = [*SIGNATURES, "arrays", "forced"]
 
 arrays = "cupy"
 
-_NEEDS = {"cupy": "CuPy", "nvmath.bindings": "nvmath-python", "cuda.bindings": "cuda-bindings"}
-_INSTALL = 'install the extra for your driver: pip install ".[cuda13]" or ".[cuda12]"'
-
-
-def require() -> None:
-    """Raise UnavailableError, naming what is missing, unless the operations can run here."""
-    for module, package in _NEEDS.items():
-        try:
-            import_module(module)
-        except ImportError:
-            raise UnavailableError(
-                f"The cuda backend needs an NVIDIA GPU and {package}, which is missing; {_INSTALL}."
-            ) from None
-    runtime = import_module("cupy").cuda.runtime
-    try:
-        runtime.getDeviceCount()
-    except (RuntimeError, OSError) as error:
-        raise UnavailableError(
-            f"The cuda backend needs an NVIDIA GPU and its driver, and found none ({error})."
-        ) from None
-
-
-@cache
-def forced(path: str) -> Interface[Any]:
-    """The twenty operations held to one path: fused, batched, looped, or library for either.
-
-    A call that the path cannot take raises NotImplementedError.
-    """
-    if path not in PATHS:
-        raise unknown_name("path", path, PATHS)
-    return _interface(path)
-
-
-def _interface(path: str | None) -> Interface[Any]:
-    def load(*arguments: Any, **options: Any) -> Any:
-        require()
-        interface.driver = partial(import_module("harness.accelerated.cuda.driver").run, path)
-        return interface.driver(*arguments, **options)
-
-    interface = Interface[Any](load)
-    return interface
-
-
-_default = _interface(None)
+_default = lazy_interface(None)
 mm = _default.mm
 addmm = _default.addmm
 bmm = _default.bmm
@@ -81,3 +31,9 @@ householder_product = _default.householder_product
 lstsq = _default.lstsq
 ldl_factor = _default.ldl_factor
 ldl_solve = _default.ldl_solve
+
+del SIGNATURES, lazy_interface  # whatever can be imported will be relied on
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -32,6 +32,7 @@ def test_functions_take_what_the_signature_says(module, signature):
         (harness, {"LinAlgError", "assert_correct", "judge"}),
         (reference, set(SIGNATURES)),
         (lapack, set(SIGNATURES)),
+        (cuda, {*SIGNATURES, "arrays", "forced"}),
     ],
 )
 def test_nothing_else_is_public(module, public):

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from harness.accelerated import cuda
 from harness.accelerated.cuda import ahead
+from harness.accelerated.cuda.planning.blocked import plan_cholesky
 from harness.accelerated.cuda.planning.calls import plan_call
+from harness.accelerated.cuda.planning.dispatch import thresholds
 from harness.accelerated.cuda.planning.gemm import plan_gemm, side_by_side
 from harness.accelerated.cuda.planning.launch import MANY_DIMS, Flag, Limits
 from harness.accelerated.cuda.planning.views import merge_batches, row_major, strided
@@ -135,7 +137,7 @@ def test_thresholds_reach_every_route_of_a_square_matrix(op, dtype):
         planned = plan(op, (items,), n, dtype)
         return planned.launch.kernel if planned.launch else planned.path
 
-    covered = {route(*case) for case in cuda.thresholds(op, dtype)}
+    covered = {route(*case) for case in thresholds(op)}
     sizes = [*range(1, 70, 3), *range(70, 1100, 53)]
     assert {route(items, n) for items in (1, 3, 9, 1000) for n in sizes} <= covered
 
@@ -154,6 +156,29 @@ def test_both_halves_of_a_split_fit(dtype, kibibytes):
         if plan("inv", (2,), n, dtype, limits=limits).path == "split":
             for half in ("lu_factor", "lu_solve"):
                 assert plan(half, (2,), n, dtype, r=n, forced="fused", limits=limits).launch
+
+
+@pytest.mark.parametrize("limits", [HOPPER, SMALL])
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+@pytest.mark.parametrize("n", [257, 512, 1000])
+def test_blocks_of_cholesky_fit_and_meet_on_the_diagonal(n, dtype, limits):
+    assert plan("cholesky", (8,), n, dtype, limits=limits).path == "blocked"
+    first, *later = steps = plan_cholesky(dtype, (8, n, n), limits)
+    done = later[0].update.k
+    for step in later:
+        assert (step.update.k, step.update.m) == (done, n - done)
+        assert step.offsets[2] == (done + done * n) * DTYPES[dtype].itemsize
+        done += step.update.n
+    assert (done, first.update, later[-1].solve) == (n, None, None)
+    for launch in filter(None, (part for step in steps for part in (step.factor, step.solve))):
+        assert launch.kernel in ahead.instances()
+        assert launch.shared_bytes <= limits.shared_bytes
+
+
+@pytest.mark.parametrize("n", [1, 8, 9, 16])
+def test_a_lone_tiny_product_has_a_thread_for_each_entry(n):
+    launch = plan("mm", (), n, r=n).launch
+    assert launch.grid[0] * launch.threads >= launch.kernel.bucket**2 >= n**2
 
 
 def test_a_tall_product_stays_within_32_bits():

@@ -5,6 +5,7 @@
 //   2 status codes: an item with one is reported and becomes NaN
 //   3 marks: with MARK_NAN, set for an item that holds NaN; otherwise a marked item becomes NaN
 //   4 exponents to add, 5 exponents to subtract: with SCALE_UPPER, not below the diagonal
+//     With PIVOTED, 4 holds instead the source's row for each of the target's
 //   6 a term to add, after the source is multiplied by beta with ADDEND; float32 for 16-bit types
 //
 // A block moves 2,048 entries: a tile of one matrix, or several small matrices. A thread's entries
@@ -64,6 +65,7 @@ INLINE int optional(const Args& args, int array, long long item, long long i = 0
 
 // What few copies need, kept out of the way of the others.
 __device__ __noinline__ T adjust(const Args& args, long long item, long long i, long long j, T x) {
+  if (args.has(PIVOTED)) return widen(matrix<Stored>(args, 0, item)(optional(args, 4, item, i), j));
   x = conj_if(args.has(ADJOINT), x);
   if (args.has(ADDEND)) x = x * from_parts(args.beta[0], args.beta[1]);
   if (args.data[6]) x = x + matrix(args, 6, item)(i, j);

@@ -1,5 +1,6 @@
 // What lu_solve (PIVOTED), cholesky_solve (HERMITIAN) and solve_triangular have in common: a solve
 // with a lower triangle, an upper one, or both. Arrays: the factor, pivots if PIVOTED, b, x.
+// With ADJOINT, panel_substitute conjugates the given triangle.
 #pragma once
 #include "pivots.cuh"
 #include "team.cuh"
@@ -19,7 +20,7 @@ INLINE Factors lu_factors(Matrix<T> lu) {
 
 INLINE Factors given_factors(const Args& args, Matrix<T> a) {
   if (args.has(PIVOTED)) return lu_factors(a);
-  const Triangle given{a, true, false, args.has(UNIT_DIAGONAL)};
+  const Triangle given{a, true, args.has(ADJOINT), args.has(UNIT_DIAGONAL)};
   const Triangle adjoint{a.transposed(), args.has(HERMITIAN), true, false};
   return args.has(UPPER) ? Factors{adjoint, given} : Factors{given, adjoint};
 }

@@ -8,10 +8,15 @@ KERNEL(find_zero, 128) {
   const long long item = blockIdx.x * 4LL + threadIdx.x / 32;
   if (item >= args.items) return;
   const Matrix<T> a = matrix(args, 0, item);
+  const Matrix<int> pivots = matrix<int>(args, 2, item);
+  const bool hermitian = args.has(HERMITIAN);
   int place = 0;
-  for (int i = threadIdx.x % 32; i < args.n && !place; i += 32) {
-    const bool in_pair = args.data[2] && matrix<int>(args, 2, item)(i) < 0;
-    if (args.has(HERMITIAN) ? !(real(a(i, i)) > 0) : is_zero(a(i, i)) && !in_pair) place = i + 1;
+  // Backwards and to the end, so that no load waits for the one before it.
+#pragma unroll 16
+  for (int i = args.n - 1 - threadIdx.x % 32; i >= 0; i -= 32) {
+    const T entry = a(i, i);
+    const int pivot = args.data[2] ? pivots(i) : 1;
+    if ((hermitian ? !(real(entry) > 0) : is_zero(entry)) & (pivot > 0)) place = i + 1;
   }
   place = first_of(place, 32);
   int& code = matrix<int>(args, 1, item)(0);

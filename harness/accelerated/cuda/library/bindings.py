@@ -15,6 +15,7 @@ from harness.accelerated.cuda.device import Context, Scalars, Stack, temporary
 __all__ = ["cublas", "cusolverDn"]
 
 SIDE_STREAMS = 8
+WORKSPACE_BYTES = 32 << 20  # what NVIDIA recommends for cuBLAS on its largest GPUs
 
 # cudaDataType_t
 DATA_TYPE = {
@@ -57,8 +58,8 @@ def solver(name: str, dtype: str) -> Callable[..., Any]:
 class Handles:
     """The libraries, bound to one stream. Each handle is created when it is first needed."""
 
-    def __init__(self, stream: Any) -> None:
-        self.stream = stream
+    def __init__(self, stream: Any, with_workspace: bool = False) -> None:
+        self.stream, self._with_workspace = stream, with_workspace
         self._host = ctypes.create_string_buffer(36)  # alpha, beta and an integer
         # Where cuBLAS reports a wrong argument, which its return status has already raised.
         self.host_info = ctypes.addressof(self._host) + 32
@@ -68,6 +69,9 @@ class Handles:
         handle = self._create(cublas)
         # TF32 is off by default. 16-bit partial sums are not, unless they are forbidden.
         cublas.set_math_mode(handle, cublas.Math.DISALLOW_REDUCED_PRECISION_REDUCTION)
+        if self._with_workspace:  # or a long complex128 dot product gets half the blocks
+            self._workspace = cupy.cuda.alloc(WORKSPACE_BYTES)
+            cublas.set_workspace(handle, self._workspace.ptr, WORKSPACE_BYTES)
         return handle
 
     @cached_property
@@ -77,6 +81,10 @@ class Handles:
     @cached_property
     def sides(self) -> list["Handles"]:
         return [Handles(cupy.cuda.Stream(non_blocking=True)) for _ in range(SIDE_STREAMS)]
+
+    @cached_property
+    def on_default_stream(self) -> "Handles":
+        return Handles(cupy.cuda.Stream.null) if self.stream.ptr else self
 
     def scalars(self, dtype: str, values: Scalars) -> tuple[int, int]:
         """The host addresses of alpha and beta, valid until the next call."""
@@ -106,26 +114,27 @@ def _packed(double: bool, values: Scalars) -> bytes:
 
 def handles(context: Context) -> Handles:
     if context.libraries is None:
-        context.libraries = Handles(context.stream)
+        context.libraries = Handles(context.stream, with_workspace=True)
     found: Handles = context.libraries
     return found
 
 
 def each_item(
-    context: Context, stacks: list[Stack], workspace_bytes: int = 0
+    context: Context, stacks: list[Stack], workspace_bytes: int = 0, only: Handles | None = None
 ) -> Iterator[tuple[Handles, int, int, tuple[int, ...]]]:
     """For a per-matrix routine: (handles, workspace, a place for an unwanted info, addresses).
 
-    One matrix seldom fills the device, so the items go round several streams. Those start after
-    the caller's stream has caught up, and the caller's stream waits for them at the end.
+    One matrix seldom fills the device, so the items go round several streams, unless `only` one
+    will do. Those start after the caller's stream has caught up, and it waits for them at the end.
     """
     main, items = handles(context), stacks[0].view.items
-    lanes = main.sides[:items] if items > 1 else [main]
+    lanes = [only or main] if only or items == 1 else main.sides[:items]
+    aside = lanes[0] is not main
     slot = (workspace_bytes // _ALIGNMENT + 2) * _ALIGNMENT
     scratch = temporary(slot * len(lanes))
     addresses = [[stack.base + offset for offset in stack.view.item_offsets()] for stack in stacks]
 
-    if items > 1:
+    if aside:
         ready = _event(main)
         for lane in lanes:
             lane.stream.wait_event(ready)
@@ -134,7 +143,7 @@ def each_item(
             start = scratch.ptr + index % len(lanes) * slot
             yield lanes[index % len(lanes)], start + _ALIGNMENT, start, item
     finally:
-        if items > 1:
+        if aside:
             for lane in lanes:
                 main.stream.wait_event(_event(lane))
 

@@ -1,4 +1,4 @@
-"""LU on cuBLAS (getrfBatched, getrsBatched, getriBatched) and cuSOLVER (getrf, getrs)."""
+"""LU on cuBLAS (getrfBatched, getrsBatched, getriBatched) and cuSOLVER (getrf)."""
 
 from harness.accelerated.cuda.device import Stack, allocate
 from harness.accelerated.cuda.library.bindings import PLAIN, blas, each_item, handles, solver
@@ -10,6 +10,7 @@ from harness.accelerated.cuda.library.staging import (
     integers,
     repeated,
 )
+from harness.accelerated.cuda.library.triangular import substitute
 from harness.accelerated.cuda.planning.launch import Flag
 from harness.accelerated.cuda.planning.views import ITEMSIZE, column_major
 
@@ -21,34 +22,29 @@ def lu_factor(call: Call, a: Stack, lu: Stack, pivots: Stack) -> None:
 
 
 def lu_solve(call: Call, lu: Stack, pivots: Stack, b: Stack, x: Stack) -> None:
-    order, status = call.checked_pivots(pivots)
-    work = call.packed(b)
-    _substitute(call, call.readable(lu), order, work)
+    work, status = _solution(call, call.readable(lu), pivots, b)
     call.deliver(work, x, status)
 
 
 def solve(call: Call, a: Stack, b: Stack, x: Stack) -> None:
     """A matrix that is broadcast over many right-hand sides is factored once."""
-    factors, order, status = _factor(call, distinct(a))
-    batch, work = x.view.batch, call.packed(b)
-    if order.view.batch != batch:
-        order, _ = call.checked_pivots(repeated(order, batch))
-    _substitute(call, repeated(factors, batch), order, work)
+    (factors, pivots, status), batch = _factor(call, distinct(a)), x.view.batch
+    work, _ = _solution(call, repeated(factors, batch), repeated(pivots, batch), b)
     call.deliver(work, x, status)
 
 
 def inv(call: Call, a: Stack, inverse: Stack) -> None:
+    if not call.batched:
+        solve(call, a, call.identities(a.view), inverse)
+        return
     dtype, n = a.view.dtype, a.view.rows
     factors, order, status = _factor(call, a)
     work = allocate(column_major(dtype, a.view.shape))
-    if call.batched:
-        sources, targets = call.addresses(factors), call.addresses(work)
-        unwanted, handle = integers(a.view.batch), handles(call.context).blas
-        blas("getri_batched", dtype)(
-            handle, n, sources.base, n, order.base, targets.base, n, unwanted.base, a.view.items
-        )
-    else:
-        _substitute(call, factors, order, call.copy(None, work, Flag.UNIT_DIAGONAL))
+    sources, targets = call.addresses(factors), call.addresses(work)
+    unwanted, handle = integers(a.view.batch), handles(call.context).blas
+    blas("getri_batched", dtype)(
+        handle, n, sources.base, n, order.base, targets.base, n, unwanted.base, a.view.items
+    )
     call.deliver(work, inverse, status)
 
 
@@ -73,14 +69,18 @@ def _factor(call: Call, a: Stack) -> tuple[Stack, Stack, Status]:
     return work, order, status
 
 
-def _substitute(call: Call, factors: Stack, order: Stack, x: Stack) -> None:
-    dtype, n, ld = x.view.dtype, x.view.rows, factors.view.leading_dimension
-    problem = PLAIN, n, x.view.columns
-    if call.batched:
-        matrices, sides, bound = call.addresses(factors), call.addresses(x), handles(call.context)
-        arrays = matrices.base, ld, order.base, sides.base, n
-        blas("getrs_batched", dtype)(bound.blas, *problem, *arrays, bound.host_info, x.view.items)
-    else:
-        items = each_item(call.context, [factors, order, x])
-        for lane, _, unwanted, (matrix, pivots, side) in items:
-            solver("getrs", dtype)(lane.solver, *problem, matrix, ld, pivots, side, n, unwanted)
+def _solution(call: Call, factors: Stack, pivots: Stack, b: Stack) -> tuple[Stack, Status]:
+    """With column-major factors. The status says which pivots were not valid."""
+    if not call.batched:
+        # getrs would interchange the rows one pair at a time, which takes as long as the solves.
+        order, status = call.checked_pivots(pivots, Flag.PIVOTED)
+        x = call.permuted(b, order)
+        substitute(call, factors, x, upper=False, unit=True)
+        substitute(call, factors, x, upper=True)
+        return x, status
+    (pivots, status), x, bound = call.checked_pivots(pivots), call.packed(b), handles(call.context)
+    matrices, sides, n = call.addresses(factors), call.addresses(x), x.view.rows
+    arrays = matrices.base, factors.view.leading_dimension, pivots.base, sides.base, n
+    routine = blas("getrs_batched", x.view.dtype)
+    routine(bound.blas, PLAIN, n, x.view.columns, *arrays, bound.host_info, x.view.items)
+    return x, status

@@ -2,6 +2,7 @@
 
 from harness.accelerated.cuda.device import Context, Scalars, Stack, allocate
 from harness.accelerated.cuda.library.bindings import (
+    ADJOINT,
     DATA_TYPE,
     PLAIN,
     TRANSPOSE,
@@ -17,7 +18,7 @@ from harness.contract.arguments import INT32_MAX
 from harness.contract.dtypes import HALF_DTYPES
 
 _DEFAULT_ALGORITHM = -1
-_FLAG = {False: PLAIN, True: TRANSPOSE}
+_FLAG = PLAIN, TRANSPOSE, ADJOINT
 _SINGLE, _DOUBLE = cublas.ComputeType.COMPUTE_32F, cublas.ComputeType.COMPUTE_64F
 
 
@@ -77,7 +78,8 @@ def gemm(context: Context, plan: Gemm, bases: list[int], scalars: Scalars) -> No
     alpha, beta = bound.scalars(dtype, scalars)
     left, right = (bases[swapped], stored, first.ld), (bases[not swapped], stored, second.ld)
     output = bases[2], DATA_TYPE[result_dtype], result.ld
-    start = bound.blas, _FLAG[first.transposed], _FLAG[second.transposed], m, n, k, alpha
+    flags = _FLAG[first.transposed + first.conjugated], _FLAG[second.transposed + second.conjugated]
+    start = bound.blas, *flags, m, n, k, alpha
     end = working, _DEFAULT_ALGORITHM
     if items == 1:
         cublas.gemm_ex(*start, *left, *right, beta, *output, *end)

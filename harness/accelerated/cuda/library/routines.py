@@ -32,6 +32,8 @@ def run(call: Call, plan: Plan, stacks: list[Stack]) -> None:
         _without_arithmetic(call, op, c, stacks[-1])
     elif plan.path == "split":
         (split.solve if op == "solve" else split.inv)(call, *stacks)
+    elif plan.path == "blocked":
+        cholesky.in_blocks(call, *stacks)
     elif op in _SOLVERS:
         _SOLVERS[op](call, *stacks)
     elif op in ("dot", "vdot"):

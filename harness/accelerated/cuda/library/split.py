@@ -27,9 +27,7 @@ def solve(call: Call, a: Stack, b: Stack, x: Stack) -> None:
 
 
 def inv(call: Call, a: Stack, inverse: Stack) -> None:
-    identity = allocate(column_major(a.view.dtype, a.view.shape[-2:]))
-    call.copy(None, identity, Flag.UNIT_DIAGONAL)
-    solve(call, a, repeated(identity, a.view.batch), inverse)
+    solve(call, a, call.identities(a.view), inverse)
 
 
 def _launch(call: Call, op: str, stacks: tuple[Stack, ...], report: Report) -> None:

@@ -78,6 +78,16 @@ class Call(NamedTuple):
         """A column-major copy, for a routine to overwrite."""
         return self.copy(source, allocate(column_major(*source.view[:2])), flags)
 
+    def permuted(self, source: Stack, order: Stack) -> Stack:
+        """A column-major copy whose row i is the source's row order[i]."""
+        target = allocate(column_major(*source.view[:2]))
+        return self.copy(source, target, Flag.PIVOTED, scaling=Scaling(up=order))
+
+    def identities(self, like: View) -> Stack:
+        """One identity matrix, repeated over a batch."""
+        identity = allocate(column_major(like.dtype, like.shape[-2:]))
+        return repeated(self.copy(None, identity, Flag.UNIT_DIAGONAL), like.batch)
+
     def factorable(self, source: Stack, flags: Flag = Flag.NONE) -> tuple[Stack, Status]:
         """A column-major copy without NaN, and room for the status codes of its factorization."""
         view = source.view
@@ -122,7 +132,10 @@ class Call(NamedTuple):
         self._helper(Kernel("mend_tau", work.view.dtype), (work, taus), sizes)
 
     def checked_pivots(self, given: Stack, flags: Flag = Flag.NONE) -> tuple[Stack, Status]:
-        """A packed copy of the caller's pivots that is safe to use, and which were not valid."""
+        """A packed copy of the caller's pivots that is safe to use, and which were not valid.
+
+        kernels/copy_pivots.cu describes the flags.
+        """
         batch, n = given.view.batch, given.view.rows
         pivots = integers(batch, n, "int64" if Flag.WIDE in flags else "int32")
         codes = integers(batch)

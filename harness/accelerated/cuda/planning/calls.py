@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from harness.accelerated.cuda.planning import dispatch, fused
+from harness.accelerated.cuda.planning import blocked, dispatch, fused
 from harness.accelerated.cuda.planning.gemm import Gemm, plan_gemm
 from harness.accelerated.cuda.planning.launch import Flag, Launch, Limits
-from harness.accelerated.cuda.planning.teams import MAX_CHUNK
 from harness.accelerated.cuda.planning.views import (
     View,
     as_stack,
@@ -30,7 +29,7 @@ class Plan(NamedTuple):
     problem: Problem
     results: tuple[tuple[Shape, DType], ...]
     views: tuple[View, ...]  # of the operands that are read, then of the results
-    path: str  # fused, split, batched, looped, or empty if there is no arithmetic to do
+    path: str  # fused, split, blocked, batched, looped, or empty if there is no arithmetic to do
     launch: Launch | None  # for the fused path
     gemm: Gemm | None  # for a product that is one call of cuBLAS and nothing else
     skipped: int  # leading operands that are not read: c, when beta is 0
@@ -105,12 +104,6 @@ def _product_path(
     return "batched", None
 
 
-def _pays_to_split(op: str, launch: Launch, a: View, result: View) -> bool:
-    """Whether one launch would factor a large matrix again for other columns or other items."""
-    repeats = result.columns > MAX_CHUNK or a.distinct.items < a.items
-    return op in ("solve", "inv") and launch.workspace_bytes > 0 and repeats
-
-
 def _solver_path(
     problem: Problem, views: tuple[View, ...], options: Flag, forced: str | None, limits: Limits
 ) -> tuple[str, Launch | None]:
@@ -119,10 +112,13 @@ def _solver_path(
     for path in dispatch.paths(op, a, needs_own_kernel, forced):
         if path == "fused":
             launch = fused.plan_solver(op, views, options, limits)
-            if launch and not forced and _pays_to_split(op, launch, a, views[-1]):
+            if launch and not forced and dispatch.pays_to_split(op, launch, a, views[-1]):
                 return "split", None
             if launch:
                 return path, launch
+        elif path == "blocked":
+            if blocked.plan_cholesky(a.dtype, a.shape, limits):
+                return path, None
         elif not (forced and path == "looped" and a.items > MOST_FORCED_LOOPS):
             arguments.check_int32(op, (a.items, *sum(problem.cores, ())), "cuSOLVER")
             return path, None

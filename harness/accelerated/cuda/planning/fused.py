@@ -75,7 +75,9 @@ def plan_product(views: Sequence[View]) -> Launch | None:
     sizes = Sizes(a.rows, b.columns, a.columns, flags)
     for kernel in variants("rows_product", a.dtype):
         if max(sizes[:3]) <= kernel.bucket:
-            return _plan_rows(kernel, views, sizes)
+            launch = _plan_rows(kernel, views, sizes)
+            for_each_entry = ceil_div(kernel.bucket**2, ROW_THREADS), 1
+            return launch if a.items > 1 else launch._replace(grid=for_each_entry)
     return None
 
 

@@ -11,6 +11,7 @@ class Factor(NamedTuple):
     transposed: bool
     ld: int
     step: int  # from one item to the next
+    conjugated: bool = False  # only if transposed
 
 
 class Gemm(NamedTuple):

@@ -48,4 +48,5 @@ def plan_helper(kernel: Kernel, views: tuple[View | None, ...], sizes: Sizes) ->
     """For a kernel that gives each item a warp or a thread."""
     items = next(view.items for view in views if view)
     blocks = ceil_div(items, _HELPER_THREADS if kernel.name == "addresses" else _HELPER_WARPS)
-    return plan_launch(kernel, views, sizes, (blocks, 1), _HELPER_THREADS)
+    parts = ceil_div(sizes.n, 32) if kernel.name == "copy_pivots" else 1
+    return plan_launch(kernel, views, sizes, (blocks, parts), _HELPER_THREADS)
