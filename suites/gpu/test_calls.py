@@ -84,6 +84,21 @@ def test_a_graph_keeps_its_workspace(cupy):
     harness.assert_correct("solve", host, result)
 
 
+def test_a_capture_survives_many_earlier_streams(cupy):
+    host = operands("solve", "float32", 2, 5)
+    arrays = upload(host)
+    for _ in range(20):
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            cuda.forced("batched").solve(*arrays)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        result = cuda.solve(*arrays, check=False)
+        graph = stream.end_capture()
+        graph.launch()
+        stream.synchronize()
+    harness.assert_correct("solve", host, result)
+
+
 def test_a_large_broadcast_matrix_reports_for_every_item():
     a, b = operands("solve", "float64", 2, 200)
     host = a[:, None].copy(), np.concatenate([b, b[:1]])

@@ -22,7 +22,8 @@ Report = tuple[int, int]  # the addresses of the status codes and of the flag th
 NO_REPORT: Report = (0, 0)
 
 _ABSENT = (0,) * ARRAYS
-_captured: list[Any] = []  # a graph may be replayed at any time, so its temporaries stay
+_captured: dict[int, Any] = {}
+_loaded: dict[tuple[Kernel, int], Any] = {}
 _launch = cupy.cuda.driver.launchKernel
 
 
@@ -41,11 +42,20 @@ class Stack(NamedTuple):
         return self.seen_as(self.view.transposed)
 
 
+def _is_capturing(stream: Any) -> bool:
+    return bool(stream.ptr and stream.is_capturing())
+
+
+def keep_for_graph(owner: Any, stream: Any) -> None:
+    """A graph may be replayed at any time, so the memory that it uses is never freed."""
+    if _is_capturing(stream):
+        _captured[id(owner)] = owner
+
+
 def temporary(size: int) -> Any:
     """Bytes from CuPy's pool. Only the current stream reuses them, so they may be dropped early."""
-    memory, stream = cupy.cuda.alloc(size), cupy.cuda.get_current_stream()
-    if stream.ptr and stream.is_capturing():
-        _captured.append(memory)
+    memory = cupy.cuda.alloc(size)
+    keep_for_graph(memory, cupy.cuda.get_current_stream())
     return memory
 
 
@@ -69,8 +79,7 @@ def architectures() -> list[int]:
     return sorted({architecture(device) for device in range(cupy.cuda.runtime.getDeviceCount())})
 
 
-@cache
-def _function(kernel: Kernel, device: int) -> Any:
+def _load(kernel: Kernel, device: int) -> Any:
     module = cupy.cuda.Module()
     module.load(compiler.binary(kernel, architecture(device)))
     function = module.get_function(kernel.name)
@@ -78,7 +87,8 @@ def _function(kernel: Kernel, device: int) -> Any:
         driver = cupy.cuda.driver
         attribute = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         driver.funcSetAttribute(function.ptr, attribute, limits(device).shared_bytes)
-    return function
+    # Two threads may load at once. A module that either dropped would be unloaded while in use.
+    return _loaded.setdefault((kernel, device), function)
 
 
 class Context:
@@ -110,7 +120,7 @@ class Context:
             self._argument, 0, *bases, *_ABSENT[len(bases) :], *report, scratch, *scalars
         )
         self._fixed_part[: len(fixed_part)] = fixed_part
-        function = _function(kernel, self.device).ptr
+        function = (_loaded.get((kernel, self.device)) or _load(kernel, self.device)).ptr
         _launch(function, *grid, 1, threads, 1, 1, shared_bytes, self.stream.ptr, self._list, 0)
 
     def clear(self, stack: Stack) -> Stack:
@@ -149,7 +159,8 @@ def current_context(device: int) -> Context:
     stream, kept = cupy.cuda.get_current_stream(device), _contexts.by_stream
     context = kept.get((device, stream.ptr))
     if context is None:
-        if len(kept) >= KEPT_STREAMS:
+        # Destroying a library handle waits for the device, which would break a capture.
+        while len(kept) >= KEPT_STREAMS and not _is_capturing(stream):
             del kept[next(iter(kept))]
         context = kept[device, stream.ptr] = Context(device, stream)
     return context

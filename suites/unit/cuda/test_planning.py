@@ -12,7 +12,13 @@ from harness.accelerated.cuda.planning.calls import plan_call
 from harness.accelerated.cuda.planning.dispatch import thresholds
 from harness.accelerated.cuda.planning.gemm import plan_gemm, side_by_side
 from harness.accelerated.cuda.planning.launch import MANY_DIMS, Flag, Limits
-from harness.accelerated.cuda.planning.views import merge_batches, row_major, strided
+from harness.accelerated.cuda.planning.views import (
+    as_one_matrix,
+    column_major,
+    merge_batches,
+    row_major,
+    strided,
+)
 from harness.contract.dtypes import DTYPES, LAPACK_DTYPES, PIVOT_DTYPE
 from harness.contract.signatures import SIGNATURES
 
@@ -93,6 +99,13 @@ def test_a_shared_right_factor_makes_one_tall_product():
 @given(st.tuples(*[st.integers(1, 3)] * 3).flatmap(stacks))
 def test_side_by_side_is_concatenation(view):
     if joined := side_by_side(view):
+        assert (places(joined) == np.concatenate(list(places(view)), axis=1)).all()
+
+
+@given(st.tuples(*[st.integers(1, 3)] * 3).flatmap(stacks))
+def test_one_matrix_holds_the_columns_of_every_item(view):
+    assert as_one_matrix(column_major(view.dtype, view.shape))
+    if joined := as_one_matrix(view):
         assert (places(joined) == np.concatenate(list(places(view)), axis=1)).all()
 
 

@@ -10,7 +10,7 @@ INLINE bool is_scaled(const Args& args) { return args.alpha[0] != 1 || args.alph
 INLINE T alpha(const Args& args) { return from_parts(args.alpha[0], args.alpha[1]); }
 INLINE T beta(const Args& args) { return from_parts(args.beta[0], args.beta[1]); }
 
-// A lone matrix takes as long as one thread's instructions take to fetch, so each gets one entry.
+// For a lone matrix. Its time is that of its slowest thread, so a thread computes only one entry.
 INLINE void one_entry(const Args& args) {
   const int entry = blockIdx.x * ROW_THREADS + threadIdx.x, i = entry % N, j = entry / N;
   if (i >= args.m || j >= args.n) return;

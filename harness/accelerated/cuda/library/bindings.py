@@ -10,7 +10,7 @@ from typing import Any
 import cupy
 from nvmath.bindings import cublas, cusolverDn
 
-from harness.accelerated.cuda.device import Context, Scalars, Stack, temporary
+from harness.accelerated.cuda.device import Context, Scalars, Stack, keep_for_graph, temporary
 
 __all__ = ["cublas", "cusolverDn"]
 
@@ -69,7 +69,8 @@ class Handles:
         handle = self._create(cublas)
         # TF32 is off by default. 16-bit partial sums are not, unless they are forbidden.
         cublas.set_math_mode(handle, cublas.Math.DISALLOW_REDUCED_PRECISION_REDUCTION)
-        if self._with_workspace:  # or a long complex128 dot product gets half the blocks
+        if self._with_workspace:
+            # Without one, a long complex128 dot product fills only half the device.
             self._workspace = cupy.cuda.alloc(WORKSPACE_BYTES)
             cublas.set_workspace(handle, self._workspace.ptr, WORKSPACE_BYTES)
         return handle
@@ -84,7 +85,7 @@ class Handles:
 
     @cached_property
     def on_default_stream(self) -> "Handles":
-        return Handles(cupy.cuda.Stream.null) if self.stream.ptr else self
+        return Handles(cupy.cuda.Stream.null)
 
     def scalars(self, dtype: str, values: Scalars) -> tuple[int, int]:
         """The host addresses of alpha and beta, valid until the next call."""
@@ -116,6 +117,7 @@ def handles(context: Context) -> Handles:
     if context.libraries is None:
         context.libraries = Handles(context.stream, with_workspace=True)
     found: Handles = context.libraries
+    keep_for_graph(found, context.stream)
     return found
 
 
@@ -129,7 +131,7 @@ def each_item(
     """
     main, items = handles(context), stacks[0].view.items
     lanes = [only or main] if only or items == 1 else main.sides[:items]
-    aside = lanes[0] is not main
+    aside = lanes[0].stream is not main.stream
     slot = (workspace_bytes // _ALIGNMENT + 2) * _ALIGNMENT
     scratch = temporary(slot * len(lanes))
     addresses = [[stack.base + offset for offset in stack.view.item_offsets()] for stack in stacks]

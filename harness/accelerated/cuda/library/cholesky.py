@@ -36,7 +36,7 @@ def cholesky(call: Call, a: Stack, factor: Stack) -> None:
 def in_blocks(call: Call, a: Stack, factor: Stack) -> None:
     if call.upper:
         a, factor = a.transposed, factor.transposed
-    context, work = call.context, call.packed(a, Flag.LOWER)
+    context, work = call.context, call.packed(a, Flag.LOWER | Flag.HERMITIAN)
     codes, unwanted = integers(a.view.batch), integers(())
     steps = plan_cholesky(*a.view[:2], limits(context.device))
     assert steps, "the path is chosen only where it has a plan"

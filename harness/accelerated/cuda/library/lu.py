@@ -16,9 +16,9 @@ from harness.accelerated.cuda.planning.views import ITEMSIZE, column_major
 
 
 def lu_factor(call: Call, a: Stack, lu: Stack, pivots: Stack) -> None:
-    factors, order, status = _factor(call, a)
+    factors, swaps, status = _factor(call, a)
     call.deliver(factors, lu, status)
-    call.deliver_pivots(order, pivots, status)
+    call.deliver_pivots(swaps, pivots, status)
 
 
 def lu_solve(call: Call, lu: Stack, pivots: Stack, b: Stack, x: Stack) -> None:
@@ -28,8 +28,8 @@ def lu_solve(call: Call, lu: Stack, pivots: Stack, b: Stack, x: Stack) -> None:
 
 def solve(call: Call, a: Stack, b: Stack, x: Stack) -> None:
     """A matrix that is broadcast over many right-hand sides is factored once."""
-    (factors, pivots, status), batch = _factor(call, distinct(a)), x.view.batch
-    work, _ = _solution(call, repeated(factors, batch), repeated(pivots, batch), b)
+    factors, swaps, status = _factor(call, distinct(a))
+    work, _ = _solution(call, repeated(factors, x.view.batch), repeated(swaps, x.view.batch), b)
     call.deliver(work, x, status)
 
 
@@ -38,12 +38,12 @@ def inv(call: Call, a: Stack, inverse: Stack) -> None:
         solve(call, a, call.identities(a.view), inverse)
         return
     dtype, n = a.view.dtype, a.view.rows
-    factors, order, status = _factor(call, a)
+    factors, swaps, status = _factor(call, a)
     work = allocate(column_major(dtype, a.view.shape))
     sources, targets = call.addresses(factors), call.addresses(work)
     unwanted, handle = integers(a.view.batch), handles(call.context).blas
     blas("getri_batched", dtype)(
-        handle, n, sources.base, n, order.base, targets.base, n, unwanted.base, a.view.items
+        handle, n, sources.base, n, swaps.base, targets.base, n, unwanted.base, a.view.items
     )
     call.deliver(work, inverse, status)
 
@@ -52,33 +52,34 @@ def _factor(call: Call, a: Stack) -> tuple[Stack, Stack, Status]:
     dtype, n, bound = a.view.dtype, a.view.rows, handles(call.context)
     work, status = call.factorable(a)
     assert status.codes
-    order = integers(a.view.batch, n)
+    swaps = integers(a.view.batch, n)
     if call.batched:
         # The complex routines compare squared magnitudes, which must be kept in range.
         exponents = call.equilibrate(work) if dtype.startswith("complex") else None
         matrices = call.addresses(work)
         routine = blas("getrf_batched", dtype)
-        routine(bound.blas, n, matrices.base, n, order.base, status.codes.base, a.view.items)
+        routine(bound.blas, n, matrices.base, n, swaps.base, status.codes.base, a.view.items)
         if exponents:
             call.copy(work, work, Flag.SCALE_UPPER, scaling=Scaling(up=exponents))
     else:
         size = solver("getrf_buffer_size", dtype)(bound.solver, n, n, work.base, n)
-        items = each_item(call.context, [work, order, status.codes], size * ITEMSIZE[dtype])
+        items = each_item(call.context, [work, swaps, status.codes], size * ITEMSIZE[dtype])
         for lane, workspace, _, (matrix, pivots, code) in items:
             solver("getrf", dtype)(lane.solver, n, n, matrix, n, workspace, pivots, code)
-    return work, order, status
+    return work, swaps, status
 
 
 def _solution(call: Call, factors: Stack, pivots: Stack, b: Stack) -> tuple[Stack, Status]:
     """With column-major factors. The status says which pivots were not valid."""
     if not call.batched:
         # getrs would interchange the rows one pair at a time, which takes as long as the solves.
-        order, status = call.checked_pivots(pivots, Flag.PIVOTED)
+        order, status = call.checked_pivots(distinct(pivots), Flag.PIVOTED)
         x = call.permuted(b, order)
         substitute(call, factors, x, upper=False, unit=True)
         substitute(call, factors, x, upper=True)
         return x, status
-    (pivots, status), x, bound = call.checked_pivots(pivots), call.packed(b), handles(call.context)
+    pivots, status = call.checked_pivots(pivots)
+    x, bound = call.packed(b), handles(call.context)
     matrices, sides, n = call.addresses(factors), call.addresses(x), x.view.rows
     arrays = matrices.base, factors.view.leading_dimension, pivots.base, sides.base, n
     routine = blas("getrs_batched", x.view.dtype)

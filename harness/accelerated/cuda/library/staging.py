@@ -81,7 +81,9 @@ class Call(NamedTuple):
     def permuted(self, source: Stack, order: Stack) -> Stack:
         """A column-major copy whose row i is the source's row order[i]."""
         target = allocate(column_major(*source.view[:2]))
-        return self.copy(source, target, Flag.PIVOTED, scaling=Scaling(up=order))
+        stacks = (source, target, *ALL_WELL, order)
+        self.context.launch(plan_copy(_views(stacks), target.view, Flag.PIVOTED), _bases(stacks))
+        return target
 
     def identities(self, like: View) -> Stack:
         """One identity matrix, repeated over a batch."""

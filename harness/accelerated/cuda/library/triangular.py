@@ -10,8 +10,9 @@ from harness.accelerated.cuda.library.bindings import (
     handles,
     triangle,
 )
-from harness.accelerated.cuda.library.staging import Call
+from harness.accelerated.cuda.library.staging import Call, distinct
 from harness.accelerated.cuda.planning.launch import Flag
+from harness.accelerated.cuda.planning.views import as_one_matrix
 
 
 def solve_triangular(call: Call, a: Stack, b: Stack, x: Stack) -> None:
@@ -27,6 +28,8 @@ def substitute(
     dtype = a.view.dtype
     operation = ADJOINT if adjoint else PLAIN
     a = call.readable(a)
+    if not call.batched and a.view.distinct.items == 1 and (joined := as_one_matrix(x.view)):
+        a, x = distinct(a), x.seen_as(joined)
 
     diagonal = cublas.DiagType.UNIT if unit else cublas.DiagType.NON_UNIT
     problem = cublas.SideMode.LEFT, triangle(upper), operation, diagonal, *x.view.shape[-2:]

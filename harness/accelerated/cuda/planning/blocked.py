@@ -46,10 +46,8 @@ def _step(work: View, first: int, widest: int, limits: Limits) -> Step | None:
 
     # The rows below are L₂₁ = A₂₁·L₁₁⁻ᴴ, so conj(L₁₁)·L₂₁ᵀ = A₂₁ᵀ.
     below = strided(dtype, (*work.batch, rest, width), work.strides, corner + width).transposed
-    kernel, sizes = (
-        kernel._replace(name="panel_substitute"),
-        Sizes(width, width, rest, Flag.ADJOINT),
-    )
+    kernel = Kernel("panel_substitute", dtype, scope="IN_BLOCK")
+    sizes = Sizes(width, width, rest, Flag.ADJOINT)
     solve = plan_team(kernel, (block, below, below), sizes, rest, limits) if rest else None
     if not factor or (rest and not solve):
         return None

@@ -1,4 +1,4 @@
-"""Which path a call takes: a fused kernel, a batched library routine, or one call per matrix."""
+"""Which path a call takes: kernels of our own, a batched library routine, or one per matrix."""
 
 from typing import NamedTuple
 

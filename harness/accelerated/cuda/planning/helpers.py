@@ -45,7 +45,7 @@ def plan_copy(views: tuple[View | None, ...], target: View, flags: Flag) -> Laun
 
 @lru_cache(maxsize=4096)
 def plan_helper(kernel: Kernel, views: tuple[View | None, ...], sizes: Sizes) -> Launch:
-    """For a kernel that gives each item a warp or a thread."""
+    """For a kernel that gives each item a thread, a warp, or a warp for every 32 pivots."""
     items = next(view.items for view in views if view)
     blocks = ceil_div(items, _HELPER_THREADS if kernel.name == "addresses" else _HELPER_WARPS)
     parts = ceil_div(sizes.n, 32) if kernel.name == "copy_pivots" else 1

@@ -117,6 +117,17 @@ def column_major(dtype: str, shape: Shape) -> View:
     return row_major(dtype, _swapped(shape)).transposed
 
 
+def as_one_matrix(stack: View) -> View | None:
+    """All items' columns side by side, if they are packed and fit the libraries' 32 bits."""
+    columns = stack.items * stack.columns
+    packed = stack == column_major(stack.dtype, stack.shape)
+    return (
+        column_major(stack.dtype, (stack.rows, columns))
+        if packed and columns <= INT32_MAX
+        else None
+    )
+
+
 def as_stack(array: View, batch: Shape, core: Shape) -> View:
     """An array of any rank as the stack `batch + core`, to which it must broadcast."""
     full = array.broadcast_to(batch + core)
