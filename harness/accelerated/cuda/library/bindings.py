@@ -83,10 +83,6 @@ class Handles:
     def sides(self) -> list["Handles"]:
         return [Handles(cupy.cuda.Stream(non_blocking=True)) for _ in range(SIDE_STREAMS)]
 
-    @cached_property
-    def on_default_stream(self) -> "Handles":
-        return Handles(cupy.cuda.Stream.null)
-
     def scalars(self, dtype: str, values: Scalars) -> tuple[int, int]:
         """The host addresses of alpha and beta, valid until the next call."""
         self._host.raw = _packed(is_double(dtype), values)
@@ -122,21 +118,20 @@ def handles(context: Context) -> Handles:
 
 
 def each_item(
-    context: Context, stacks: list[Stack], workspace_bytes: int = 0, only: Handles | None = None
+    context: Context, stacks: list[Stack], workspace_bytes: int = 0
 ) -> Iterator[tuple[Handles, int, int, tuple[int, ...]]]:
     """For a per-matrix routine: (handles, workspace, a place for an unwanted info, addresses).
 
-    One matrix seldom fills the device, so the items go round several streams, unless `only` one
-    will do. Those start after the caller's stream has caught up, and it waits for them at the end.
+    One matrix seldom fills the device, so the items go round several streams. Those start after
+    the caller's stream has caught up, and the caller's stream waits for them at the end.
     """
     main, items = handles(context), stacks[0].view.items
-    lanes = [only or main] if only or items == 1 else main.sides[:items]
-    aside = lanes[0].stream is not main.stream
+    lanes = main.sides[:items] if items > 1 else [main]
     slot = (workspace_bytes // _ALIGNMENT + 2) * _ALIGNMENT
     scratch = temporary(slot * len(lanes))
     addresses = [[stack.base + offset for offset in stack.view.item_offsets()] for stack in stacks]
 
-    if aside:
+    if items > 1:
         ready = _event(main)
         for lane in lanes:
             lane.stream.wait_event(ready)
@@ -145,7 +140,7 @@ def each_item(
             start = scratch.ptr + index % len(lanes) * slot
             yield lanes[index % len(lanes)], start + _ALIGNMENT, start, item
     finally:
-        if aside:
+        if items > 1:
             for lane in lanes:
                 main.stream.wait_event(_event(lane))
 

@@ -54,9 +54,9 @@ def _substitute(call: Call, factors: Stack, order: Stack, x: Stack) -> None:
         handles(call.context).solver, *problem(factors.base, order.base, x.base)
     )
     host = np.empty(host_bytes + 1, np.uint8)
-    # Xsytrs launches on the default stream, whichever one its handle has.
-    only = handles(call.context).on_default_stream
-    items = each_item(call.context, [factors, order, x], device_bytes, only)
+    # Xsytrs fetches the pivots to the host on the default stream, whichever one its handle has.
+    call.context.stream.synchronize()
+    items = each_item(call.context, [factors, order, x], device_bytes)
     for lane, workspace, unwanted, item in items:
         buffers = workspace, device_bytes, host.ctypes.data, host_bytes
         cusolverDn.xsytrs(lane.solver, *problem(*item), *buffers, unwanted)
