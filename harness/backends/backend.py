@@ -1,15 +1,14 @@
 """A loaded backend. Only worker processes load one, since a call may kill the process."""
 
-import hashlib
 import importlib
 import math
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from harness.backends.declarations import (
 )
 from harness.backends.errors import DeviceFault, WrongReturnError, is_out_of_memory
 from harness.backends.importing import import_backend
+from harness.backends.source import source_digest
 from harness.cases.operand import Operand
 from harness.cases.support import Support
 from harness.contract.dtypes import PIVOT_DTYPE, Array
@@ -59,6 +59,7 @@ class Backend:
     _reporting: Callable[[], AbstractContextManager[Any]] = nullcontext
     # Why a peer's reply is its own way of saying that it does not support the case, if it is.
     _excuse: Callable[[str, Reply], str | None] | None = None
+    _source: str = ""  # the digest of a user's code
 
     @classmethod
     def from_module(
@@ -109,9 +110,8 @@ class Backend:
             return facts
         if version := getattr(self.module, "__version__", None):
             facts["version"] = str(version)
-        source = Path(getattr(self.module, "__file__", None) or "")
-        if source.is_file():
-            facts["source"] = hashlib.sha256(source.read_bytes()).hexdigest()[:12]
+        if self._source:
+            facts["source"] = self._source
         return facts
 
     def keywords(self, op: str, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -203,7 +203,10 @@ def load(spec: str) -> Backend:
         return _load_peer(found.target)
     if found.target in names.OWN or found.target in names.FORCED:
         return _load_own(found.target)
-    return Backend.from_module(import_backend(found), found.name, target=found.target)
+    before = set(sys.modules)
+    module = import_backend(found)
+    source = source_digest(module, set(sys.modules) - before)
+    return replace(Backend.from_module(module, found.name, target=found.target), _source=source)
 
 
 def _load_peer(name: str) -> Backend:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.backends.devices import gpu_count
 from harness.contract.errors import UsageError, unknown_name
+from harness.records.files import storable
 
 OWN = {
     "reference": "harness.reference",
@@ -66,7 +67,9 @@ def resolve_all(specs: Iterable[str]) -> list[BackendSpec]:
         found.setdefault(resolve(spec), spec)
     uses = Counter(backend.name for backend in found)
     return [
-        BackendSpec(spec, backend.target) if backend.is_file and uses[backend.name] > 1 else backend
+        BackendSpec(storable(spec), backend.target)
+        if backend.is_file and uses[backend.name] > 1
+        else backend
         for backend, spec in found.items()
     ]
 
@@ -83,7 +86,7 @@ def _file(spec: str) -> BackendSpec:
     except OSError as error:
         raise UsageError(f"The backend {spec!r} cannot be read: {error.strerror}.") from None
     path = path.parent.resolve() / path.name
-    stem = path.parent.name if path.name == "__init__.py" else path.stem
+    stem = storable(path.parent.name if path.name == "__init__.py" else path.stem)
     # A file called cuda.py must not be taken for the built-in backend in a record.
     return BackendSpec(f"{stem}.py" if stem in BUILT_IN else stem, str(path))
 

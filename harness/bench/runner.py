@@ -19,6 +19,7 @@ from harness.records import shards
 from harness.records.folder import read_record
 from harness.records.ledger import Ledger, open_ledger
 from harness.records.model import FORMAT, BenchRecord, BenchResult, Known, VerifyRecord
+from harness.records.wording import in_bytes
 from harness.verify import plan
 from harness.verify.capacity import available_memory
 from harness.verify.known import in_force
@@ -27,7 +28,6 @@ from harness.verify.worker import WorkerLost
 
 _CPU_ONLY = ("reference", "lapack", "numpy", "torch:cpu")
 _SPARE_CORES = 2  # for the station that is at work, and for the parent
-_GIB = 2**30
 
 
 @dataclass
@@ -159,12 +159,12 @@ def open_session(
 def _refuse_if_too_large(trial: Trial, memory: int, disk: int) -> None:
     for resource, needed, free in (
         ("memory", trial.workload.memory, memory),
-        ("temporary disk space", trial.workload.scratch, disk),
+        ("temporary disk space (TMPDIR)", trial.workload.scratch, disk),
     ):
         if needed > free:
             note = (
-                f"too large: timing and checking it needs about {needed / _GIB:,.1f} GiB "
-                f"of {resource}, and {free / _GIB:,.1f} GiB are free"
+                f"too large: timing and checking it needs about {in_bytes(needed)} "
+                f"of {resource}, and {in_bytes(free)} are free"
             )
             for entry in trial.entries:
                 entry.outcome = entry.outcome or ("incomplete", note)

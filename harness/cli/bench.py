@@ -1,6 +1,7 @@
 """`harness bench`."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +11,7 @@ from typer import Option
 from harness.cli import options
 from harness.cli.console import say
 from harness.cli.known import add_known, check_known_file
+from harness.cli.stopping import resumable
 from harness.cli.summary import finish
 from harness.records.wording import counted
 
@@ -80,8 +82,14 @@ def bench(
     request = bench_request(
         specs, op, dtype, grid or budget, seed, shapes=shape, rounds=rounds, cap=cap, known=known
     )
-    where = partial(options.run_folder, out, resume=resume)
-    folder = benchmark(request, where, part, jobs, resume, timeout, write_known)
+    with ExitStack() as stack:
+
+        def where() -> Path:
+            folder = options.run_folder(out, resume=resume)
+            stack.enter_context(resumable(folder, verify=False, bench=True))
+            return folder
+
+        folder = benchmark(request, where, part, jobs, resume, timeout, write_known)
     finish(folder, verify=False, bench=True)
 
 

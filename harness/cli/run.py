@@ -2,6 +2,7 @@
 
 from harness.cli import options
 from harness.cli.bench import bench_request, benchmark
+from harness.cli.stopping import resumable
 from harness.cli.summary import finish
 from harness.cli.verify import load, run_suites
 from harness.records.folder import read_run
@@ -31,9 +32,11 @@ def run(
     folder = options.run_folder(out, resume=resume)
     if not resume:
         refuse_overwrite(folder, VerifyRecord, BenchRecord)
-    run_suites(prepared, folder, part, jobs, resume, write_known)
-    benchmark(timings, lambda: folder, part, jobs, resume, timeout, write_known)
+    with resumable(folder, verify=True, bench=True):
+        run_suites(prepared, folder, part, jobs, resume, write_known, with_bench=True)
+        benchmark(timings, lambda: folder, part, jobs, resume, timeout, write_known)
 
-    from harness.report import write_report
+        from harness.report import write_report
 
-    finish(folder, verify=True, bench=True, report=write_report([read_run(folder)], folder))
+        report = write_report([read_run(folder)], folder)
+    finish(folder, verify=True, bench=True, report=report)

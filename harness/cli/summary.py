@@ -26,11 +26,22 @@ _VERDICTS = {
 
 def finish(folder: Path, *, verify: bool, bench: bool, report: Path | None = None) -> NoReturn:
     """Sum up those of the folder's records that this command wrote, and exit."""
-    run = Run(
-        folder.name,
-        read_record(folder, VerifyRecord) if verify else None,
-        read_record(folder, BenchRecord) if bench else None,
-    )
+    status = show_verdict(saved_run(folder, verify=verify, bench=bench), folder)
+    if report:
+        say(f"Report: {report}")
+    else:
+        say(f"Records: {folder}  (for a report: harness report {shlex.quote(str(folder))})")
+    raise typer.Exit(status)
+
+
+def saved_run(folder: Path, *, verify: bool, bench: bool) -> Run:
+    """The records that were asked for, and the benchmarks too if they belong to the same run."""
+    verified = read_record(folder, VerifyRecord) if verify else None
+    bench = bench or (verified is not None and verified.with_bench)
+    return Run(folder.name, verified, read_record(folder, BenchRecord) if bench else None)
+
+
+def show_verdict(run: Run, folder: Path) -> Exit:
     if run.verify:
         _show_verification(run.verify, folder)
     assessment = assess(run)
@@ -39,11 +50,7 @@ def finish(folder: Path, *, verify: bool, bench: bool, report: Path | None = Non
     if record and (shard := shard_of(record)):
         word += f" (shard {shard[0]}/{shard[1]} only)"
     say(" ".join([f"{word}.", *assessment.failures, *assessment.gaps[:_SHOWN]]), style)
-    if report:
-        say(f"Report: {report}")
-    else:
-        say(f"Records: {folder}  (for a report: harness report {shlex.quote(str(folder))})")
-    raise typer.Exit(assessment.exit)
+    return assessment.exit
 
 
 def _show_verification(record: VerifyRecord, folder: Path) -> None:
@@ -54,7 +61,12 @@ def _show_verification(record: VerifyRecord, folder: Path) -> None:
     _show(STALE_TITLE, describe_stale(record))
     say()
     for backend in record.environment.backends:
-        say(f"{backend}: {_counts([one for one in record.results if one.backend == backend])}")
+        if results := [one for one in record.results if one.backend == backend]:
+            say(f"{backend}: {_counts(results)}")
+        elif any(one.backend == backend for one in record.declarations):
+            say(f"{backend}: all of its units are in other shards")
+        else:
+            say(f"{backend}: it has none of the chosen operations and dtypes")
 
 
 def _show(title: str, lines: Sequence[str]) -> None:
@@ -108,8 +120,6 @@ def _notes(results: Sequence[VerifyResult], status: Status) -> list[str]:
 
 
 def _counts(results: Sequence[VerifyResult]) -> str:
-    if not results:
-        return "it has none of the chosen operations and dtypes"
     statuses = Counter(result.status for result in results)
     units = ", ".join(f"{statuses[name]:,} {name}" for name in get_args(Status) if statuses[name])
     cases = [f"{counted(sum(result.cases for result in results), 'case')} judged"]

@@ -6,7 +6,7 @@ from typing import get_args
 
 from harness.cli.console import say
 from harness.records.model import BenchRecord, BenchResult, Status
-from harness.records.statistics import median_us, rates
+from harness.records.statistics import cautions, is_disturbed, median_us, rates
 
 _MOST_ROWS = 24  # a longer table belongs in the report
 _MOST_PROBLEMS = 8
@@ -20,6 +20,7 @@ _HEADINGS = (
     "GFLOP/s",
     "GB/s",
     "roofline",
+    "",
 )
 _TEXT_COLUMNS = 4
 
@@ -43,7 +44,8 @@ def _row(result: BenchResult, record: BenchRecord) -> list[str]:
     figures = [median_us(result.call_us), median_us(result.device_us)]
     figures += [rate.gflops, rate.gbs] if rate else [None, None]
     share = f"{rate.share:.0%}" if rate and rate.share is not None else "-"
-    return [*result.key(), *map(_figure, figures), share]
+    flags = ["throttled"] * result.throttled + ["disturbed"] * is_disturbed(result)
+    return [*result.key(), *map(_figure, figures), share, ", ".join(flags)]
 
 
 def _figure(value: float | None) -> str:
@@ -59,13 +61,11 @@ def _show_table(rows: Sequence[Sequence[str]]) -> None:
             cell.ljust(width) if column < _TEXT_COLUMNS else cell.rjust(width)
             for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         ]
-        say("  ".join(cells), "" if number else "bold")
+        say("  ".join(cells).rstrip(), "" if number else "bold")
 
 
 def _counts(results: Sequence[BenchResult]) -> str:
     statuses = Counter(result.status for result in results)
     counts = [f"{statuses.pop('pass', 0):,} timed"]
     counts += [f"{count:,} {status}" for status, count in statuses.items()]
-    if throttled := sum(result.throttled for result in results):
-        counts.append(f"{throttled:,} with a throttled clock")
-    return ", ".join(counts)
+    return ", ".join(counts + cautions(results))

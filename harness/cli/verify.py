@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from harness.cli import options
 from harness.cli.config import load_config
 from harness.cli.console import say
 from harness.cli.known import add_known, check_known_file
 from harness.cli.progress import progress
+from harness.cli.stopping import resumable
 from harness.cli.summary import finish
 from harness.records.ledger import open_ledger
 from harness.records.wording import counted
@@ -35,7 +38,8 @@ def verify(
     part = options.parse_shard(shard)
     prepared = load(backends, op, dtype, budget, seed, strict, known, write_known, timeout)
     folder = options.run_folder(out, resume=resume)
-    run_suites(prepared, folder, part, jobs, resume, write_known)
+    with resumable(folder, verify=True, bench=False):
+        run_suites(prepared, folder, part, jobs, resume, write_known)
     finish(folder, verify=True, bench=False)
 
 
@@ -68,11 +72,14 @@ def run_suites(
     jobs: int | None,
     resume: bool,
     write_known: Path | None,
+    *,
+    with_bench: bool = False,
 ) -> None:
     from harness.verify.known import entries_for
     from harness.verify.runner import run_units
 
-    with open_ledger(folder, prepared.record(prepared.units, shard), resume=resume) as ledger:
+    planned = replace(prepared.record(prepared.units, shard), with_bench=with_bench)
+    with open_ledger(folder, planned, resume=resume) as ledger:
         results = ledger.record.results
         left = sum(result.status == "incomplete" for result in results)
         count = (f"{left:,} of " if left < len(results) else "") + counted(len(results), "unit")

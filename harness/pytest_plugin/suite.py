@@ -6,12 +6,12 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pytest
 
 from harness.contract.errors import UnavailableError, UsageError
 from harness.pytest_plugin.parcel import ATTRIBUTE, Parcel
 from harness.records.describe import describe_finding
+from harness.records.files import encode, storable
 from harness.records.folder import FINDINGS
 from harness.records.model import VerifyResult
 from harness.verify.lanes import Lane
@@ -50,7 +50,7 @@ class Suite:
         return self._prepared
 
     def run(self, unit: Unit, session: pytest.Session) -> Parcel:
-        results = self._lane.run(unit)
+        results = storable(self._lane.run(unit))  # xdist cannot send their text otherwise
         files = {}
         for path in (self._scratch / FINDINGS).glob("*"):
             files[path.name] = path.read_bytes()
@@ -77,7 +77,7 @@ class Suite:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, UnitItem) and item.parcel:
-            setattr(report, ATTRIBUTE, msgspec.json.encode(item.parcel).decode())
+            setattr(report, ATTRIBUTE, encode(item.parcel).decode())
             item.parcel = None
         return report
 

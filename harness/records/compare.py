@@ -15,7 +15,14 @@ from harness.records.comparison import (
     Thresholds,
 )
 from harness.records.folder import Record, Run
-from harness.records.model import REFERENCE, BenchResult, Environment, Facts, VerifyResult
+from harness.records.model import (
+    REFERENCE,
+    BenchResult,
+    Environment,
+    Facts,
+    VerifyRecord,
+    VerifyResult,
+)
 
 _DEFAULTS = Thresholds()
 
@@ -31,7 +38,7 @@ def compare(
         notes.append(f"{before[0]} in {old.name} is compared with {after[0]} in {new.name}.")
         old = Run(old.name, _renamed(old.verify, after[0]), _renamed(old.bench, after[0]))
     numerics = compare_numerics(old.verify, new.verify, thresholds, strict)
-    speed = compare_speed(old.bench, new.bench, thresholds)
+    speed = [] if new.awaits_bench else compare_speed(old.bench, new.bench, thresholds)
     gaps = [*_unfinished(old), *_unfinished(new)]
     if not _checked(old) & _checked(new):
         gaps.append("The two runs have no result in common.")
@@ -76,6 +83,9 @@ def _renamed(record: Record | None, name: str) -> Record | None:
     if record is None or not record.results:
         return record
     facts = record.environment.backends.get(record.results[0].backend, {})
+    if isinstance(record, VerifyRecord):
+        declarations = tuple(replace(one, backend=name) for one in record.declarations)
+        record = replace(record, declarations=declarations)
     return replace(
         record,
         environment=replace(record.environment, backends={name: facts}),
@@ -86,6 +96,8 @@ def _renamed(record: Record | None, name: str) -> Record | None:
 def _unfinished(run: Run) -> Iterator[str]:
     if count := sum(result.status == "incomplete" for result in _results(run)):
         yield f"{run.name} is incomplete: {count:,} of its results did not finish."
+    elif run.awaits_bench:
+        yield f"{run.name} is incomplete: its benchmarks did not start."
 
 
 def _lacking(old: Run, new: Run) -> Iterator[str]:

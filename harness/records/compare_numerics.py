@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from harness.records.compare_limits import compare_limits
 from harness.records.comparison import LEAST_ERROR, NumericChange, NumericVerdict, Thresholds
 from harness.records.model import Key, Sample, VerifyRecord, VerifyResult
 from harness.records.wording import without_output
@@ -24,7 +25,7 @@ def compare_numerics(
     before, after = _by_key(old), _by_key(new)
     same_cases = new is not None and (old.budget, old.seed) == (new.budget, new.seed)
     failing = {"fail", "crash", "known", *(["warning"] if strict or (new and new.strict) else [])}
-    changes = []
+    changes = list(compare_limits(old, new)) if new else []
     for key in {**before, **after}:
         was, now = before.get(key), after.get(key)
         if now and now.status == "incomplete":

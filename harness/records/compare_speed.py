@@ -6,7 +6,7 @@ from statistics import median
 from harness.records.comparison import Clock, SpeedChange, SpeedVerdict, Thresholds
 from harness.records.evidence import Evidence, has_times
 from harness.records.model import BenchRecord, BenchResult, Environment, Key
-from harness.records.statistics import best_clock, median_us, samples_of
+from harness.records.statistics import best_clock, is_disturbed, median_us, samples_of
 
 _UNKNOWN_NOISE = 0.1  # where no case was timed in more than one process
 _SHARE_FOR_SAME = 1 / 3  # of the margin: "same" needs about 90% confidence, an alarm far more
@@ -68,6 +68,8 @@ def _change_of_time(
     margin = seen.margin(variance)
     verdict = _verdict(seen, margin, math.log1p(thresholds.slowdown_of(now.op)))
     remarks = ["a clock was throttled"] if was.throttled or now.throttled else []
+    if is_disturbed(was) or is_disturbed(now):
+        remarks.append("disturbed by other programs")
     if abs(seen.shift_of_pace) > _NOTABLE_PACE:
         pace = math.expm1(seen.shift_of_pace)
         remarks.append(f"allows for the machine's own change of {pace:+.0%}")

@@ -3,7 +3,7 @@
 import os
 import uuid
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -28,6 +28,31 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def encode(value: object, **options: Any) -> bytes:
+    """`value` as JSON, whatever its strings hold. All records are written through this."""
+    try:
+        return msgspec.json.encode(value, **options)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(storable(value), **options)
+
+
+def storable(value: T) -> T:
+    """`value` as a record holds it: with lone surrogates, which UTF-8 lacks, spelt out.
+
+    Python makes them of bytes that it cannot decode, in file names, variables and messages.
+    """
+    safe: Any = value
+    if isinstance(value, str):
+        safe = value.encode(errors="backslashreplace").decode()
+    elif isinstance(value, list | tuple):
+        safe = type(value)(map(storable, value))
+    elif isinstance(value, dict):
+        safe = dict(map(storable, value.items()))
+    elif isinstance(value, msgspec.Struct):
+        safe = type(value)(**storable(msgspec.structs.asdict(value)))
+    return cast(T, safe)
 
 
 def read_bytes(path: Path) -> bytes:

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from harness.records.files import RecordError, decode, read_bytes, write_atomically
+from harness.records.files import RecordError, decode, encode, read_bytes, write_atomically
 from harness.records.model import FORMAT, BenchRecord, BenchResult, VerifyRecord, VerifyResult
 
 Record = TypeVar("Record", VerifyRecord, BenchRecord)
 
 FINDINGS = "findings"  # the subfolder for saved cases and their scripts
+_REPORT_FILES = ("report.md", "verify.csv", "bench.csv", "junit.xml", "report.html")
+_REPORT_MARK = b'<meta name="generator" content="linalg-harness">'
 _STEMS = {VerifyRecord: "verify", BenchRecord: "bench"}
 _RESULTS: dict[type, Any] = {VerifyRecord: VerifyResult, BenchRecord: BenchResult}
 
@@ -31,6 +33,11 @@ class Run:
     @property
     def records(self) -> list[VerifyRecord | BenchRecord]:
         return [record for record in (self.verify, self.bench) if record]
+
+    @property
+    def awaits_bench(self) -> bool:
+        """Whether this is a `harness run` that has not got as far as its benchmarks."""
+        return self.verify is not None and self.verify.with_bench and self.bench is None
 
 
 class _Header(msgspec.Struct):
@@ -93,7 +100,15 @@ def read_record(folder: Path, kind: type[Record]) -> Record | None:
 
 
 def write_record(folder: Path, record: Record) -> None:
-    write_atomically(record_path(folder, type(record)), msgspec.json.encode(record) + b"\n")
+    write_atomically(record_path(folder, type(record)), encode(record) + b"\n")
+
+
+def remove_report(folder: Path) -> None:
+    """Remove a report that the records have left behind, but no other program's files."""
+    page = folder / "report.html"
+    if page.is_file() and _REPORT_MARK in read_bytes(page):
+        for name in _REPORT_FILES:
+            (folder / name).unlink(missing_ok=True)
 
 
 def _fold(planned: Record, finished: list[Any]) -> Record:

@@ -10,11 +10,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Generic
 
-import msgspec
 from msgspec.structs import replace
 
-from harness.records.files import RecordError, write_atomically
-from harness.records.folder import Record, journal_path, read_record, record_path, write_record
+from harness.records.files import RecordError, encode, storable, write_atomically
+from harness.records.folder import (
+    Record,
+    journal_path,
+    read_record,
+    record_path,
+    remove_report,
+    write_record,
+)
 from harness.records.model import BenchRecord, BenchResult, VerifyRecord, VerifyResult
 
 # Other programs read only the record, so it is kept nearly as fresh as the journal.
@@ -44,7 +50,7 @@ class Ledger(Generic[Record]):
         """Put `result` in the place of its unit, on disk at once."""
         with self._lock:
             position = self._positions[result.key()]
-            write_atomically(self._journal / f"{position}.json", msgspec.json.encode(result))
+            write_atomically(self._journal / f"{position}.json", encode(result))
             self._results[position] = result
             if time.monotonic() - self._written > _REFRESH_SECONDS:
                 self._write()
@@ -75,7 +81,10 @@ def open_ledger(folder: Path, planned: Record, *, resume: bool = False) -> Itera
         earlier = read_record(folder, type(planned))
         if earlier is None:
             shutil.rmtree(journal_path(folder, type(planned)), ignore_errors=True)
-        ledger = Ledger(folder, planned if earlier is None else _resumed(folder, planned, earlier))
+        record = planned if earlier is None else _resumed(folder, planned, earlier)
+        if record != earlier or any(one.status == "incomplete" for one in record.results):
+            remove_report(folder)
+        ledger = Ledger(folder, record)
         ledger.consolidate()
         try:
             yield ledger
@@ -83,24 +92,27 @@ def open_ledger(folder: Path, planned: Record, *, resume: bool = False) -> Itera
             ledger.consolidate()
 
 
-def refuse_overwrite(folder: Path, *kinds: type[VerifyRecord | BenchRecord]) -> None:
+def refuse_overwrite(
+    folder: Path,
+    *kinds: type[VerifyRecord | BenchRecord],
+    advice: str = "name another folder with --out, or add --resume to finish that run",
+) -> None:
     """Raise if `folder` already holds a record of one of these kinds."""
     for kind in kinds:
         if (path := record_path(folder, kind)).exists():
-            raise RecordError(
-                f"{path} already exists: name another folder with --out, "
-                "or add --resume to finish that run."
-            )
+            raise RecordError(f"{path} already exists: {advice}.")
 
 
 def _resumed(folder: Path, planned: Record, earlier: Record) -> Record:
     if earlier.plan != planned.plan:
         raise RecordError(
-            f"Cannot resume {folder}: it was started with other backends, versions or options."
+            f"Cannot resume {folder}: it began with other backends, code, versions or options."
         )
-    before, now = earlier.environment, planned.environment
+    before, now = earlier.environment, storable(planned.environment)
     if (before.software, before.settings) != (now.software, now.settings):
         raise RecordError(f"Cannot resume {folder}: the libraries or their settings have changed.")
+    if isinstance(planned, VerifyRecord) and planned.with_bench:
+        return replace(earlier, with_bench=True)
     return earlier
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from harness.records.files import read_bytes, write_atomically
 from harness.records.folder import FINDINGS, Run, read_run
 from harness.records.ledger import open_ledger, refuse_overwrite
-from harness.records.shards import join
+from harness.records.shards import MissingShard, join
 
 
 def merge_runs(folders: Sequence[Path], out: Path) -> Run:
@@ -14,12 +16,20 @@ def merge_runs(folders: Sequence[Path], out: Path) -> Run:
     runs = [(str(folder), read_run(folder)) for folder in folders]
     verified = [(name, run.verify) for name, run in runs if run.verify]
     timed = [(name, run.bench) for name, run in runs if run.bench]
-    verify, bench = join(verified) if verified else None, join(timed) if timed else None
-    refuse_overwrite(out, *(type(record) for record in (verify, bench) if record))
+    verify = join(verified) if verified else None
+    if timed and (late := [name for name, run in runs if run.awaits_bench]):
+        raise MissingShard(f"The benchmarks of {late[0]} did not start: nothing was merged.")
+    bench = join(timed) if timed else None
+    kinds = [type(record) for record in (verify, bench) if record]
+    refuse_overwrite(out, *kinds, advice="name another folder with --out")
     if verify:
+        # So that a merge which is cut short does not read as whole.
+        for folder in folders:
+            _copy_findings(folder, out)
+        if any(run.bench or run.awaits_bench for _, run in runs):
+            verify = replace(verify, with_bench=True)
         with open_ledger(out, verify):
-            for folder in folders:
-                _copy_findings(folder, out)
+            pass
     if bench:
         with open_ledger(out, bench):
             pass

@@ -111,6 +111,30 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     ok: bool
 
 
+class Reach(Struct, frozen=True, omit_defaults=True):
+    """What the judged cases of a unit asked of the backend."""
+
+    size: int = 0  # the largest matrix dimension
+    divisor: int = 0  # the greatest that all matrix dimensions share
+    layouts: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
+
+
+class Declaration(Struct, frozen=True, omit_defaults=True):
+    """The bounds that a backend set for the cases of one operation and dtype."""
+
+    backend: str
+    op: str
+    dtype: str
+    bits: int  # of the significand in which it computes
+    max_exponent: int
+    precision: str = ""
+    max_size: int | None = None
+    multiple_of: int = 1
+    excluded_layouts: tuple[str, ...] = ()  # of those that its array library has
+    keywords: tuple[str, ...] = ()
+
+
 class VerifyResult(Struct, frozen=True, omit_defaults=True):
     """One unit of verification."""
 
@@ -129,6 +153,7 @@ class VerifyResult(Struct, frozen=True, omit_defaults=True):
     ratios: tuple[tuple[int, float], ...] = ()  # (size, the worst error / limit at that size)
     bits: tuple[Bits, ...] = ()
     corpus: tuple[Sample, ...] = ()
+    reach: Reach | None = None
 
     def key(self) -> Key:
         return self.backend, self.op, self.dtype, self.property
@@ -146,6 +171,8 @@ class VerifyRecord(Struct, frozen=True):
     strict: bool = False
     user_backends: tuple[str, ...] = ()  # each operation that they define must have a case judged
     known: tuple[Known, ...] = ()  # the entries that applied to this run's backends and versions
+    declarations: tuple[Declaration, ...] = ()
+    with_bench: bool = False  # the run is not whole without a bench.json
 
 
 class BenchResult(Struct, frozen=True, omit_defaults=True):

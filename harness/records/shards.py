@@ -4,10 +4,9 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
-from harness.records.files import RecordError
+from harness.records.files import RecordError, encode
 from harness.records.folder import Record
 from harness.records.model import BenchRecord, Environment, Facts, Plan
 
@@ -70,8 +69,8 @@ def _matching_plans(named: Sequence[tuple[str, Plan | None]]) -> list[Plan]:
         index, count = plan.shard
         if plans and (plan.digest, count) != (plans[0].digest, plans[0].shard[1]):
             raise RecordError(
-                f"{named[0][0]} and {name} are not shards of one run: their backends, versions, "
-                "operations, budget, seed or number of shards differ."
+                f"{named[0][0]} and {name} are not shards of one run: their backends, code, "
+                "versions, operations, budget, seed or number of shards differ."
             )
         if index in holders:
             raise RecordError(f"{holders[index]} and {name} are both shard {index}/{count}.")
@@ -104,4 +103,4 @@ def _joined_facts(parts: list[Facts]) -> Facts:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()[:16]
+    return hashlib.sha256(encode(value, order="deterministic")).hexdigest()[:16]

@@ -12,6 +12,7 @@ Samples: TypeAlias = Sequence[Sequence[float]]  # one sequence for each process
 
 # Beyond this the roofline is not the case's limit: its operands came from a cache, say.
 _HIGHEST_SHARE = 1.25
+_MOST_PREEMPTED = 0.1  # as large as the least slowdown that counts by default
 
 
 def lower_decile(times: Sequence[float]) -> float:
@@ -32,6 +33,20 @@ def best_clock(*results: BenchResult) -> Clock:
 
 def samples_of(result: BenchResult, clock: Clock) -> Samples:
     return result.device_us if clock == "device" else result.call_us
+
+
+def is_disturbed(result: BenchResult) -> bool:
+    """Whether even the fast calls of some process waited for a core that another program had."""
+    return any(share > _MOST_PREEMPTED for share in result.preempted)
+
+
+def cautions(results: Sequence[BenchResult]) -> list[str]:
+    """How many of the times should not be trusted, and why."""
+    counts = {
+        "with a throttled clock": sum(result.throttled for result in results),
+        "disturbed by other programs": sum(map(is_disturbed, results)),
+    }
+    return [f"{count:,} {reason}" for reason, count in counts.items() if count]
 
 
 @dataclass(frozen=True)

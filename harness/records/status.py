@@ -39,6 +39,8 @@ def assess(run: Run) -> Assessment:
         failures += _sentences(counts, "unit", ["fail", "crash"])
         failures += _sentences(counts, "unit", ["warning"]) if verify.strict else []
         gaps += _sentences(counts, "unit", ["incomplete"]) or _unjudged(verify)
+    if run.awaits_bench:
+        gaps.append("The benchmarks did not start.")
     if bench := run.bench:
         counts = Counter(result.status for result in bench.results)
         failures += _sentences(counts, "benchmark", ["fail", "crash"])

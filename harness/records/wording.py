@@ -13,6 +13,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def in_bytes(count: int) -> str:
+    """Such as "36.0 KiB" and "1,200.5 GiB"."""
+    power = min(max((count.bit_length() - 1) // 10, 1), 3)
+    return f"{count / 1024**power:,.1f} {'KMG'[power - 1]}iB"
+
+
 def printable(text: str) -> str:
     """`text` with its control characters spelt out, such as \\x1b."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)

@@ -10,6 +10,7 @@ from harness.records.comparison import Thresholds
 from harness.records.folder import Run
 from harness.records.known import stale
 from harness.records.model import BenchResult, Environment, Known, Status, VerifyResult
+from harness.records.statistics import cautions
 from harness.report.changes import Changes
 from harness.report.findings import Fault, faults
 from harness.report.grids import Cell, Grid, grids, status_counts
@@ -52,6 +53,10 @@ class Story:
     @property
     def benchmark_counts(self) -> dict[Status, int]:
         return status_counts(result.status for result in self.benchmarks)
+
+    @property
+    def cautions(self) -> list[str]:
+        return cautions(self.benchmarks)
 
     @property
     def failed_benchmarks(self) -> list[BenchResult]:

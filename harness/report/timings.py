@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness.records.model import REFERENCE, BenchRecord, BenchResult
-from harness.records.statistics import Samples, median_us, rates
+from harness.records.statistics import Samples, is_disturbed, median_us, rates
 
 LIBRARIES = ("numpy", "cupy", "jax", "torch:cpu", "torch:cuda")
 CASE = ["op", "dtype", "case"]
@@ -52,6 +52,8 @@ def timing_table(record: BenchRecord | None) -> pd.DataFrame:
     rows = [_row(result, record) for result in record.results] if record else []
     table = pd.DataFrame(rows, columns=[*_FACTS, *_FIGURES])
     table[_FIGURES] = table[_FIGURES].astype(float)
+    disturbed = [is_disturbed(result) for result in record.results] if record else []
+    table.insert(_FACTS.index("throttled") + 1, "disturbed", disturbed)
     table["best_peer"], table["speedup"] = _against_peers(table, "call_us")
     _, table["device_speedup"] = _against_peers(table, "device_us")
     return table

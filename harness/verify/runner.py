@@ -19,6 +19,7 @@ from harness.verify.lanes import Lane
 from harness.verify.placement import default_jobs, worker_env
 from harness.verify.plan import Inspected, environment, identity, inspect, plan_units
 from harness.verify.properties import PROPERTIES
+from harness.verify.reach import declaration
 from harness.verify.sandbox import Troubles
 from harness.verify.selection import chosen, select
 from harness.verify.timeouts import check_timeout
@@ -79,6 +80,7 @@ class Prepared:
     def record(self, units: Sequence[Unit], shard: tuple[int, int] = (1, 1)) -> VerifyRecord:
         """The record of a run of `units` in which none has finished."""
         request = self.request
+        offered = dict.fromkeys((unit.backend.name, unit.support) for unit in units)
         whole = VerifyRecord(
             FORMAT,
             environment(self.backends),
@@ -90,6 +92,7 @@ class Prepared:
                 spec.name for spec in request.backends if spec.target not in BUILT_IN
             ),
             known=self.known,
+            declarations=tuple(declaration(*one) for one in offered),
         )
         settings = request.budget, request.seed, request.strict, self.known
         return split(whole, shard, [*settings, identity(self.backends)])

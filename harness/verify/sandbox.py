@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from harness.backends.names import BackendSpec
@@ -134,7 +134,7 @@ class Sandbox:
             return outcome_of_loss(loss, recipe, unit.support)
         patience.saw(recipe, time.monotonic() - started, first=first)
         self._remember(trial, outcome)
-        return replace(outcome, message=_encodable(outcome.message), note=_encodable(outcome.note))
+        return outcome
 
     def _remember(self, trial: Trial, outcome: Outcome) -> None:
         recipe = trial.recipe
@@ -174,8 +174,3 @@ def outcome_of_loss(loss: WorkerLost, recipe: Recipe, support: Support) -> Outco
 def crash_status(recipe: Recipe, support: Support) -> Literal["fail", "warning"]:
     """Only our own implementations promise to refuse wrong arguments: a kernel may die of them."""
     return "warning" if recipe.mistake and not support.own else "fail"
-
-
-def _encodable(text: str) -> str:
-    """An exception's text may hold lone surrogates, which JSON cannot."""
-    return text.encode(errors="backslashreplace").decode()

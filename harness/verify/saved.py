@@ -25,7 +25,7 @@ from harness.contract.dtypes import DTYPES, Array
 from harness.contract.errors import UsageError, as_clause
 from harness.contract.shapes import resolve
 from harness.contract.signatures import SIGNATURES
-from harness.records.files import write_atomically
+from harness.records.files import encode, write_atomically
 from harness.verify.properties.outcome import Outcome
 
 FORMAT = 1
@@ -100,7 +100,7 @@ def save_case(
         format=FORMAT,
         backend=backend.target,
         property=property,
-        message=outcome.message.encode(errors="replace").decode(),
+        message=outcome.message,
         recipe=case.recipe,
         options={name: _encode(value) for name, value in case.options.items()},
         buffers=[buffer.dtype.name for buffer in buffers],
@@ -109,7 +109,7 @@ def save_case(
     )
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_HEADER, msgspec.json.encode(header, enc_hook=np.generic.item))
+        archive.writestr(_HEADER, encode(header, enc_hook=np.generic.item))
         for number, buffer in enumerate(buffers):
             with archive.open(f"buffer{number}.npy", "w", force_zip64=True) as member:
                 np.save(member, _storable(buffer), allow_pickle=False)

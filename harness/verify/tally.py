@@ -16,6 +16,7 @@ from harness.records.model import (
 )
 from harness.verify.properties import PROPERTIES
 from harness.verify.properties.outcome import Outcome
+from harness.verify.reach import reach_of
 from harness.verify.units import Unit
 
 _NOTES = 3
@@ -27,6 +28,7 @@ class Tally:
     passed: list[Recipe] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # why some cases could not be checked
     skipped: int = 0
+    _judged: list[Recipe] = field(default_factory=list)
     _counts: Counter[str] = field(default_factory=Counter)
     _ratios: dict[int, float] = field(default_factory=dict)
     _bits: list[Bits] = field(default_factory=list)
@@ -36,6 +38,8 @@ class Tally:
     def add(self, recipe: Recipe, outcome: Outcome) -> None:
         self._counts[outcome.status] += 1
         self._bits += outcome.bits
+        if outcome.status in ("pass", "fail", "warning"):
+            self._judged.append(recipe)
         if outcome.status == "pass":
             self.passed.append(recipe)
         if outcome.sample:
@@ -47,7 +51,7 @@ class Tally:
             self._ratios[size] = max(outcome.ratio, self._ratios.get(size, 0.0))
 
     def result(self, findings: tuple[Finding, ...], seconds: float) -> VerifyResult:
-        cases = self._counts["pass"] + self._counts["fail"] + self._counts["warning"]
+        cases = len(self._judged)
         statuses: list[Status] = [finding.status for finding in findings]
         statuses += ["incomplete"] if self.gaps else []
         statuses += ["pass"] if cases else []
@@ -64,6 +68,7 @@ class Tally:
             ratios=tuple(sorted((size, float(f"{r:.3g}")) for size, r in self._ratios.items())),
             bits=tuple(self._bits),
             corpus=tuple(self._corpus),
+            reach=reach_of(self._judged),
         )
 
     def _note(self) -> str:

@@ -10,13 +10,27 @@ from harness.backends.names import default_backend, resolve_all
 from harness.bench.runner import open_session
 from harness.cli.bench import bench_request
 from harness.contract.errors import UnavailableError, UsageError
+from harness.records.files import RecordError
 from harness.records.folder import new_folder, read_record
+from harness.records.ledger import refuse_overwrite
 from harness.records.model import BenchRecord
 
 
 def pytest_addoption(parser):
     parser.addoption("--grid", default="quick", help="quick, standard, deep or peers")
     parser.addoption("--run-folder", type=Path, help="where bench.json goes (default: runs/...)")
+
+
+def pytest_configure(config):
+    folder = config.getoption("run_folder", None)
+    if not folder or hasattr(config, "workerinput"):
+        return
+    if folder.is_file():
+        raise pytest.UsageError(f"--run-folder needs a folder, but {folder} is a file.")
+    try:
+        refuse_overwrite(folder, BenchRecord, advice="give --run-folder another folder")
+    except RecordError as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 def session_of(config):

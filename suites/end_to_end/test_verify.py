@@ -93,8 +93,8 @@ def test_merged_shards_equal_the_whole_run(baseline, project):
     assert saved_files(project / "whole") == saved_files(baseline[0] / "run")
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 3), (signal.SIGKILL, -9)])
-def test_a_stopped_run_keeps_its_results_and_resumes(baseline, project, stop, status):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_keeps_its_results_and_resumes(baseline, project, stop):
     (project / "stall").touch()  # the kernel stalls once a unit has been saved
     command = [sys.executable, "-m", "harness", *VERIFY, "--out", "run"]
     pid = project / "pid"
@@ -103,11 +103,12 @@ def test_a_stopped_run_keeps_its_results_and_resumes(baseline, project, stop, st
             wait_until(lambda: pid.exists() and pid.read_text())
         finally:
             run.send_signal(stop)
-    assert run.returncode == status
     wait_until_gone([int(pid.read_text())])
     before = read_run(project / "run").verify.results
     finished = [result for result in before if result.status != "incomplete"]
     assert 0 < len(finished) < len(before)
+    status = 1 if any(result.status == "fail" for result in finished) else 3
+    assert run.returncode == (-stop if stop == signal.SIGKILL else status)
 
     (project / "stall").unlink()
     resumed = harness(*VERIFY, "--out", "run", "--resume", cwd=project)

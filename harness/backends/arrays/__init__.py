@@ -16,7 +16,7 @@ __all__ = ["INSTALL", "LIBRARIES", "ArrayLibrary", "array_library", "to_numpy"]
 
 LIBRARIES = ("numpy", "cupy", "torch:cpu", "torch:cuda", "jax")
 INSTALL = {
-    "cupy": "pip install 'linalg-harness[cuda13]', or [cuda12] for a CUDA 12 driver",
+    "cupy": "install linalg-harness with the extra for your driver, [cuda13] or [cuda12]",
     "torch": "pip install torch",
     "jax": "pip install jax, or 'jax[cuda13]' for the GPU",
     "triton": "pip install triton",

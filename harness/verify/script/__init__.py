@@ -8,7 +8,7 @@ import numpy as np
 from harness.backends.names import BackendSpec
 from harness.cases.case import Case
 from harness.cases.support import Support
-from harness.records.files import write_atomically
+from harness.records.files import storable, write_atomically
 from harness.verify.properties.outcome import Outcome
 from harness.verify.script.story import Story
 
@@ -25,4 +25,4 @@ def write_script(
         content = io.BytesIO()
         np.savez_compressed(content, **story.arrays.stored)  # type: ignore[arg-type]
         write_atomically(story.data_file, content.getvalue())
-    write_atomically(path, text.encode())
+    write_atomically(path, storable(text).encode())

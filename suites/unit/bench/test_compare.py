@@ -225,3 +225,10 @@ def test_the_roofline_share_is_that_of_the_nearer_limit():
 
     assert (rate.gflops, rate.gbs, rate.share) == pytest.approx((20, 10, 0.5))
     assert rates(result, {"cpu": Roofline(2, {"float32": 100})}).share is None
+
+
+def test_a_run_that_never_reached_its_benchmarks_is_incomplete_and_no_regression():
+    cut_short = Run("new", VerifyRecord(FORMAT, Environment(), [unit()], with_bench=True))
+
+    assert compare(run(unit(), timed()), cut_short).exit_status == 3
+    assert compare(cut_short, run(unit(), timed())).exit_status == 3

@@ -23,6 +23,8 @@ from harness.records.model import (
 )
 from harness.records.shards import MissingShard, join, split
 from harness.records.status import Exit, assess
+from harness.records.wording import in_bytes
+from harness.report import write_report
 
 
 def result(op="mm", status="incomplete", cases=0, backend="mine", **fields):
@@ -59,13 +61,33 @@ def test_an_earlier_run_is_resumed_or_left_alone(tmp_path):
     upgraded = replace(planned(), environment=Environment(software={"numpy": "9"}))
     for other, resume, words in [
         (planned(), False, "already exists"),
-        (planned(seed=1), True, "other backends, versions or options"),
+        (planned(seed=1), True, "other backends, code, versions or options"),
         (upgraded, True, "libraries"),
     ]:
         with pytest.raises(RecordError, match=words):
             open_ledger(tmp_path, other, resume=resume).__enter__()
     with open_ledger(tmp_path, planned(), resume=True) as ledger:
         assert ledger.record.results[0].status == "fail"
+
+
+def test_a_report_goes_once_it_is_out_of_date_and_another_programs_stays(tmp_path):
+    def resume_and_list():
+        with open_ledger(tmp_path, planned(1), resume=True) as ledger:
+            ledger.save(result("op0", "pass", 5))
+        return {path.name for path in tmp_path.iterdir()}
+
+    write_record(tmp_path, planned(1))
+    write_report([read_run(tmp_path)], tmp_path)
+    assert resume_and_list() == {"verify.json"}
+    write_report([read_run(tmp_path)], tmp_path)
+    assert "report.html" in resume_and_list()
+    write_record(tmp_path, planned(1))
+    (tmp_path / "report.html").write_text("mine")
+    assert {"report.html", "junit.xml"} <= resume_and_list()
+
+
+def test_small_amounts_of_space_are_not_shown_as_zero():
+    assert list(map(in_bytes, (36_864, 3 << 20, 1 << 41))) == ["36.0 KiB", "3.0 MiB", "2,048.0 GiB"]
 
 
 def test_benchmarks_share_a_folder_with_verification(tmp_path):
@@ -119,6 +141,20 @@ def test_a_bad_merge_writes_nothing(tmp_path, second, error, words):
     assert not (tmp_path / "whole").exists()
 
 
+def test_a_second_merge_is_not_told_to_resume(tmp_path):
+    write_record(tmp_path, planned())
+    with pytest.raises(RecordError, match=r"another folder with --out\.$"):
+        merge_runs([tmp_path], tmp_path)
+
+
+def test_a_shard_that_never_reached_its_benchmarks_is_named(tmp_path):
+    for index in (1, 2):
+        write_record(tmp_path / str(index), replace(planned(shard=(index, 2)), with_bench=True))
+    write_record(tmp_path / "1", split(BenchRecord(1, Environment(), []), (1, 2), None))
+    with pytest.raises(MissingShard, match="2 did not start"):
+        merge_runs([tmp_path / "1", tmp_path / "2"], tmp_path / "whole")
+
+
 def test_merged_benchmarks_keep_backends_together_and_every_machine():
     cases = [BenchResult(name, "mm", "float32", n, 1, 1, "pass") for n in "12" for name in "ab"]
     parts = []
@@ -140,6 +176,7 @@ PASSED = result("dot", "pass", 9)
     [
         (record(PASSED), 0),
         (record(), 3),
+        (record(PASSED, with_bench=True), 3),
         (record(result(status="unsupported")), 3),
         (record(PASSED, result(status="unsupported")), 0),
         (record(PASSED, result(status="unsupported"), user_backends=("mine",)), 3),

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from harness.cli.timings import show_timings
 from harness.records.model import Sample
 from harness.report.plot import Frame, Scale, Series, plot
 from harness.report.text import duration, number
@@ -86,3 +87,15 @@ def test_extreme_figures_still_make_a_report(make, report):
 )
 def test_durations(microseconds, text):
     assert duration(microseconds) == text
+
+
+@pytest.mark.parametrize(("share", "flagged"), [(0.49, True), (0.03, False)])
+def test_a_disturbed_time_is_flagged_everywhere(make, report, capsys, share, flagged):
+    run = make.run(None, [make.timing(preempted=(0, share, 0))])
+    files = report(run)
+    show_timings(run.bench)
+
+    for text in (files["report.html"], files["report.md"], capsys.readouterr().out):
+        assert ("1 disturbed" in text) == flagged
+    (row,) = csv.DictReader(io.StringIO(files["bench.csv"]))
+    assert row["disturbed"] == str(flagged)

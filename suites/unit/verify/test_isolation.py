@@ -4,13 +4,13 @@ import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from harness.backends.names import resolve
 from harness.cases.recipe import Recipe
 from harness.cases.support import Support
 from harness.contract.errors import UsageError
+from harness.records.files import encode
 from harness.verify import tasks
 from harness.verify.plan import inspect
 from harness.verify.sandbox import Sandbox, Troubles
@@ -186,7 +186,7 @@ def test_a_crash_that_only_shrinking_meets_is_kept(sandbox, unit_of):
 
 def test_any_text_from_a_backend_can_be_recorded(sandbox, unit_of):
     _, result = searched(unit_of("raise ValueError(chr(0xDC80))"), sandbox, dots(1))
-    assert b"udc80" in msgspec.json.encode(result)
+    assert b"udc80" in encode(result)
 
 
 def test_a_crash_on_import_is_one_sentence(sandbox, tmp_path):
