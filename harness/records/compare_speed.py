@@ -11,6 +11,7 @@ from harness.records.statistics import best_clock, is_disturbed, median_us, samp
 _UNKNOWN_NOISE = 0.1  # where no case was timed in more than one process
 _SHARE_FOR_SAME = 1 / 3  # of the margin: "same" needs about 90% confidence, an alarm far more
 _NOTABLE_PACE = 0.05
+_PLAIN_GAP = math.log(4)  # twice what a busy neighbour on the same core does to a time
 _FAILING = ("fail", "crash", "known")
 
 
@@ -66,7 +67,9 @@ def _change_of_time(
     was: BenchResult, now: BenchResult, seen: Evidence, variance: float, thresholds: Thresholds
 ) -> SpeedChange:
     margin = seen.margin(variance)
-    verdict = _verdict(seen, margin, math.log1p(thresholds.slowdown_of(now.op)))
+    # A few scattered rounds can give a margin wide enough to hide any change.
+    plain = abs(seen.gap) > _PLAIN_GAP and not (is_disturbed(was) or is_disturbed(now))
+    verdict = _verdict(seen, 0 if plain else margin, math.log1p(thresholds.slowdown_of(now.op)))
     remarks = ["a clock was throttled"] if was.throttled or now.throttled else []
     if is_disturbed(was) or is_disturbed(now):
         remarks.append("disturbed by other programs")

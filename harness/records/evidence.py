@@ -90,6 +90,12 @@ class Evidence:
         return min(self._new.times) - min(self._old.times)
 
     @property
+    def gap(self) -> float:
+        """How far all new times lie above all old ones, or below if negative. 0 if they overlap."""
+        old, new = self._old.times, self._new.times
+        return max(min(new) - max(old), 0.0) + min(max(new) - min(old), 0.0)
+
+    @property
     def shift_of_pace(self) -> float:
         return fmean(self._new.paces) - fmean(self._old.paces)
 

@@ -59,6 +59,12 @@ def test_a_change_needs_both_size_and_evidence(new, expected):
     assert verdict(timed(), new) == expected
 
 
+def test_scattered_rounds_do_not_hide_a_huge_change():
+    old, new = timed((48, 50, 50)), timed((400, 9000, 1900))
+    assert (verdict(old, new), verdict(new, old)) == ("slower", "faster")
+    assert verdict(old, timed((400, 9000, 1900), preempted=(0.2, 0, 0))) == "inconclusive"
+
+
 def test_many_samples_from_one_process_are_not_evidence():
     assert verdict(timed((100,)), timed((130,))) == "inconclusive"
 
