@@ -1,16 +1,15 @@
 """Set the `cuda` backend's times against its targets, as Markdown.
 
-    harness bench cuda torch:cuda cupy jax --grid peers --out runs/peers
-    python scripts/targets.py runs/peers
-
-Given several run folders, a later one's cases replace an earlier one's.
+harness bench cuda torch:cuda cupy jax --grid peers --out runs/peers
+python scripts/targets.py runs/peers
 """
 
 import argparse
+import math
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -57,10 +56,19 @@ class Race:
     ours: object
     peers: list
 
-    def time(self, result):
+    def samples(self, result):
         """Products go by device time. Where there is none, as for JAX, call time stands in."""
         device = SIGNATURES[result.op].is_product and self.ours.device_us and result.device_us
-        return median_us(device or result.call_us)
+        return device or result.call_us
+
+    def time(self, result):
+        return median_us(self.samples(result))
+
+    @property
+    def lost_every_round(self):
+        """Whether some peer's slowest process beat our fastest."""
+        ours = min(map(median, self.samples(self.ours)), default=math.inf)
+        return any(max(map(median, self.samples(peer))) < ours for peer in self.peers)
 
     @property
     def speedup(self):
@@ -97,40 +105,46 @@ def speedup_row(target, races):
     mean = geometric_mean(race.speedup for race in races) if worst.speedup else 0.0
     reached = sum(race.speedup >= target.each for race in races)
     wanted = f"each ≥ {figure(target.each)}×"
+    clear = sum(race.speedup < target.each and race.lost_every_round for race in races)
+    others = f"; {clear} of the others lose in every round" if target is OTHERS else ""
     return [
         target.title,
         f"mean ≥ {target.mean}×, {wanted}" if target.mean else wanted,
-        f"mean {figure(mean)}×; {reached} of {len(races)} reach it; "
+        f"mean {figure(mean)}×; {reached} of {len(races)} reach it{others}; "
         f"least {figure(worst.speedup)}× ({name(worst.ours)})",
         met(reached == len(races) and mean >= (target.mean or 0)),
     ]
 
 
 def host_rows(races):
-    ratios = [
-        median_us(race.ours.host_us) / median_us(peer.host_us)
+    pairs = [
+        (race.ours.host_us, peer.host_us)
         for race in races
         if (race.ours.op, race.ours.case) == ("mm", "1x16") and race.ours.host_us
         if race.ours.dtype in REAL
         for peer in race.peers
         if peer.backend == "torch:cuda" and peer.host_us
     ]
-    if ratios:
-        found = f"{min(ratios):.2f} to {max(ratios):.2f} × over {len(ratios)} types"
+    if pairs:
+        usual = max(median_us(ours) / median_us(theirs) for ours, theirs in pairs)
+        best = max(min(map(median, ours)) / min(map(median, theirs)) for ours, theirs in pairs)
+        found = f"{usual:.2f}× in the worse type; {best:.2f}× between the best rounds"
         wanted = f"≤ {HOST_TIME_LIMIT} × PyTorch's"
-        yield ["Host time of a 16×16 `mm`", wanted, found, met(max(ratios) <= HOST_TIME_LIMIT)]
+        yield ["Host time of a 16×16 `mm`", wanted, found, met(usual <= HOST_TIME_LIMIT)]
 
 
 def bandwidth_rows(races, rooflines):
-    for ours in (
-        race.ours
-        for race in races
-        if race.ours.case == GIBIBYTE_CASE and race.ours.status != "incomplete"
-    ):
-        time, copy = median_us(ours.call_us), rooflines["gpu"].bandwidth_gbs
-        share, wanted = (ours.bytes / time / 1e3 / copy if time else 0), BANDWIDTH_SHARES[ours.op]
-        title, found = f"`{ours.op}`, 1 GiB of 8×8", f"{share:.0%} of {copy:,.0f} GB/s"
-        yield [title, f"≥ {wanted:.0%} of copy bandwidth", found, met(share >= wanted)]
+    for ours in (race.ours for race in races):
+        if ours.case != GIBIBYTE_CASE or ours.status == "incomplete":
+            continue
+        copy, wanted = rooflines["gpu"].bandwidth_gbs, BANDWIDTH_SHARES[ours.op]
+        call, device = (
+            ours.bytes / (median_us(samples) or math.inf) / 1e3 / copy
+            for samples in (ours.call_us, ours.device_us)
+        )
+        found = f"{call:.0%} of {copy:,.0f} GB/s in call time; {device:.0%} in device time"
+        title = f"`{ours.op}`, 1 GiB of 8×8"
+        yield [title, f"≥ {wanted:.0%} of copy bandwidth", found, met(call >= wanted)]
 
 
 def case_row(race, backends, results):
@@ -145,10 +159,8 @@ def case_row(race, backends, results):
     return [f"`{ours.op}`", ours.dtype, ours.case, *times, f"**{speedup}**" if short else speedup]
 
 
-def render(records, subject):
-    listed = [result for record in records for result in record.results]
-    results = {one.key(): one for one in listed}
-    results |= {one.key(): one for one in listed if one.status != "incomplete"}
+def render(record, subject):
+    results = {one.key(): one for one in record.results}
     peers = list(dict.fromkeys(key[0] for key in results if key[0] not in (subject, "reference")))
     races = []
     for key, ours in results.items():
@@ -161,7 +173,7 @@ def render(records, subject):
         for target in (*TARGETS, OTHERS)
         if (covered := [race for race in races if race.peers and race.target is target])
     ]
-    rows += [*host_rows(races), *bandwidth_rows(races, records[-1].rooflines)]
+    rows += [*host_rows(races), *bandwidth_rows(races, record.rooflines)]
     unfinished = sum(race.ours.status == "incomplete" for race in races)
     backends = [subject, *peers]
     return "\n\n".join(
@@ -187,10 +199,10 @@ def render(records, subject):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("runs", nargs="+", type=Path)
+    parser.add_argument("run", type=Path)
     parser.add_argument("--backend", default="cuda")
     options = parser.parse_args()
-    print(render([read_run(run).bench for run in options.runs], options.backend))
+    print(render(read_run(options.run).bench, options.backend))
 
 
 if __name__ == "__main__":
