@@ -42,7 +42,8 @@ def test_nothing_else_is_public(module, public):
     held = {name for name, value in vars(module).items() if not is_submodule(value)}
 
     assert set(module.__all__) == set(dir(module)) == public
-    assert {name for name in held if not name.startswith("_")} <= public
+    # pytest adds names that start with @ to the modules of an installed plugin.
+    assert {name for name in held if not name.startswith(("_", "@"))} <= public
 
 
 shapes = st.lists(st.integers(0, 2), max_size=4).map(tuple)
