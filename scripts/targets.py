@@ -16,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from harness.contract.signatures import SIGNATURES
 from harness.records.folder import read_run
 from harness.records.statistics import median_us
+from harness.records.wording import figure
 
 SOLVERS = ("solve", "inv", "cholesky", "cholesky_solve", "lstsq", "geqrf", "householder_product")
 REAL = ("float32", "float64")
@@ -67,7 +68,7 @@ class Race:
     @property
     def lost_every_round(self):
         """Whether some peer's slowest process beat our fastest."""
-        ours = min(map(median, self.samples(self.ours)), default=math.inf)
+        ours = best_round(self.samples(self.ours))
         return any(max(map(median, self.samples(peer))) < ours for peer in self.peers)
 
     @property
@@ -86,10 +87,8 @@ def table(headings, rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def figure(value):
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+def best_round(samples):
+    return min(map(median, samples), default=math.inf)
 
 
 def met(condition):
@@ -127,7 +126,7 @@ def host_rows(races):
     ]
     if pairs:
         usual = max(median_us(ours) / median_us(theirs) for ours, theirs in pairs)
-        best = max(min(map(median, ours)) / min(map(median, theirs)) for ours, theirs in pairs)
+        best = max(best_round(ours) / best_round(theirs) for ours, theirs in pairs)
         found = f"{usual:.2f}× in the worse type; {best:.2f}× between the best rounds"
         wanted = f"≤ {HOST_TIME_LIMIT} × PyTorch's"
         yield ["Host time of a 16×16 `mm`", wanted, found, met(usual <= HOST_TIME_LIMIT)]

@@ -90,6 +90,10 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
         return prod(self.batch)
 
     @property
+    def is_empty(self) -> bool:
+        return self.items == 0 or 0 in self.sizes.values()
+
+    @property
     def elements(self) -> int:
         """The most elements in any operand or result, before broadcasting saves any."""
         cores = [role.core for role in self.cast.roles] + [self.cast.result or ""]
@@ -141,7 +145,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True):
     def traits(self) -> tuple[str, ...]:
         """Words for all that is not plain about the case, apart from its sizes."""
         words = {*self.flags, *self._operand_traits(), *self._value_traits()}
-        if self.items == 0 or 0 in self.sizes.values():
+        if self.is_empty:
             words.add("empty")
         if self.items > 1:
             words.add("batched")

@@ -49,6 +49,11 @@ class Cast:
         return "".join(d for d in "mnk" if any(d in role.core for role in self.roles))
 
     @property
+    def free_dimensions(self) -> str:
+        """Those that can grow alone: not the order of a square matrix."""
+        return self.dimensions.replace("n", "") if self.matrix.core == "nn" else self.dimensions
+
+    @property
     def matrix(self) -> Role:
         """The operand that the family of a recipe describes."""
         return next(role for role in self.roles if role.content != "addend")

@@ -204,7 +204,7 @@ def _defect(recipe: Recipe) -> Recipe:
 
 def _can_hold_defect(recipe: Recipe, name: str) -> bool:
     role = recipe.cast.role(name)
-    if role is None or recipe.items == 0 or 0 in recipe.sizes.values():
+    if role is None or recipe.is_empty:
         return False
     if role.content == "addend":
         return complex(recipe.beta) != 0 and recipe.form(name).axes is None

@@ -7,6 +7,7 @@ from typing import get_args
 from harness.cli.console import say
 from harness.records.model import BenchRecord, BenchResult, Status
 from harness.records.statistics import cautions, is_disturbed, median_us, rates
+from harness.records.wording import figure
 
 _MOST_ROWS = 24  # a longer table belongs in the report
 _MOST_PROBLEMS = 8
@@ -45,13 +46,7 @@ def _row(result: BenchResult, record: BenchRecord) -> list[str]:
     figures += [rate.gflops, rate.gbs] if rate else [None, None]
     share = f"{rate.share:.0%}" if rate and rate.share is not None else "-"
     flags = ["throttled"] * result.throttled + ["disturbed"] * is_disturbed(result)
-    return [*result.key(), *map(_figure, figures), share, ", ".join(flags)]
-
-
-def _figure(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return [*result.key(), *map(figure, figures), share, ", ".join(flags)]
 
 
 def _show_table(rows: Sequence[Sequence[str]]) -> None:

@@ -67,11 +67,12 @@ def _change_of_time(
     was: BenchResult, now: BenchResult, seen: Evidence, variance: float, thresholds: Thresholds
 ) -> SpeedChange:
     margin = seen.margin(variance)
+    disturbed = is_disturbed(was) or is_disturbed(now)
     # A few scattered rounds can give a margin wide enough to hide any change.
-    plain = abs(seen.gap) > _PLAIN_GAP and not (is_disturbed(was) or is_disturbed(now))
+    plain = abs(seen.gap) > _PLAIN_GAP and not disturbed
     verdict = _verdict(seen, 0 if plain else margin, math.log1p(thresholds.slowdown_of(now.op)))
     remarks = ["a clock was throttled"] if was.throttled or now.throttled else []
-    if is_disturbed(was) or is_disturbed(now):
+    if disturbed:
         remarks.append("disturbed by other programs")
     if abs(seen.shift_of_pace) > _NOTABLE_PACE:
         pace = math.expm1(seen.shift_of_pace)

@@ -13,6 +13,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def figure(value: float | None) -> str:
+    """For a table of times or rates."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def in_bytes(count: int) -> str:
     """Such as "36.0 KiB" and "1,200.5 GiB"."""
     power = min(max((count.bit_length() - 1) // 10, 1), 3)

@@ -30,7 +30,7 @@ def declaration(backend: str, support: Support) -> Declaration:
 
 def reach_of(judged: Sequence[Recipe]) -> Reach | None:
     """Wrong calls and empty cases show nothing of what a backend can compute."""
-    recipes = [one for one in judged if not one.mistake and one.items and all(one.sizes.values())]
+    recipes = [one for one in judged if not (one.mistake or one.is_empty)]
     if not recipes:
         return None
     return Reach(

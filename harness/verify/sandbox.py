@@ -139,7 +139,7 @@ class Sandbox:
     def _remember(self, trial: Trial, outcome: Outcome) -> None:
         recipe = trial.recipe
         self.history.append(trial)
-        if recipe.mistake or "empty" in recipe.traits or outcome.status == "declined":
+        if recipe.mistake or recipe.is_empty or outcome.status == "declined":
             return  # it may never have reached a kernel
         self._called.add((recipe.op, recipe.dtype))
         trouble = self.troubles.of(trial.unit)

@@ -13,6 +13,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
+from harness.verify.capacity import number_in
+
 T = TypeVar("T")
 
 _THREAD_VARIABLES = (
@@ -205,8 +207,4 @@ def _describe_exit(code: int | None) -> str:
 
 def _oom_kills() -> int:
     """How many processes Linux has killed for lack of memory."""
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/vmstat").read_text().splitlines():
-            if line.startswith("oom_kill "):
-                return int(line.split()[1])
-    return 0
+    return number_in(Path("/proc/vmstat"), r"(?m)^oom_kill (\d+)") or 0

@@ -5,7 +5,7 @@ from importlib import import_module
 from harness.contract.errors import UnavailableError
 
 _NEEDS = {"cupy": "CuPy", "nvmath.bindings": "nvmath-python", "cuda.bindings": "cuda-bindings"}
-_INSTALL = "install linalg-harness with the extra for your driver, [cuda13] or [cuda12]"
+INSTALL_EXTRA = "install linalg-harness with the extra for your driver, [cuda13] or [cuda12]"
 
 
 def require() -> None:
@@ -15,7 +15,8 @@ def require() -> None:
             import_module(module)
         except ImportError:
             raise UnavailableError(
-                f"The cuda backend needs an NVIDIA GPU and {package}, which is missing; {_INSTALL}."
+                f"The cuda backend needs an NVIDIA GPU and {package}, which is missing; "
+                f"{INSTALL_EXTRA}."
             ) from None
     runtime = import_module("cupy").cuda.runtime
     try:

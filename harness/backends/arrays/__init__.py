@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.accelerated.cuda.availability import INSTALL_EXTRA
 from harness.backends.arrays.base import ArrayLibrary
 from harness.backends.devices import gpu_count
 from harness.contract.dtypes import Array
@@ -16,7 +17,7 @@ __all__ = ["INSTALL", "LIBRARIES", "ArrayLibrary", "array_library", "to_numpy"]
 
 LIBRARIES = ("numpy", "cupy", "torch:cpu", "torch:cuda", "jax")
 INSTALL = {
-    "cupy": "install linalg-harness with the extra for your driver, [cuda13] or [cuda12]",
+    "cupy": INSTALL_EXTRA,
     "torch": "pip install torch",
     "jax": "pip install jax, or 'jax[cuda13]' for the GPU",
     "triton": "pip install triton",

@@ -14,6 +14,7 @@ from harness.cases.limits import allowed_layouts
 from harness.cases.recipe import Form, Recipe
 from harness.cases.support import Support
 from harness.contract.dtypes import DTYPES
+from harness.records.wording import in_bytes
 from harness.verify.capacity import LOCKS, available_memory
 from harness.verify.properties.base import Property
 from harness.verify.properties.checks import call_and_judge
@@ -46,5 +47,5 @@ class Offsets(Property):
         # Several workers at once would be killed for their memory, which would look like a crash.
         with FileLock(LOCKS / "linalg-harness-offsets.lock", mode=0o666):
             if needed > available_memory():
-                raise MemoryError(f"it needs {needed / 2**30:.1f} GiB of host memory")
+                raise MemoryError(f"it needs {in_bytes(needed)} of host memory")
             return call_and_judge(backend, case)

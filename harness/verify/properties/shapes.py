@@ -155,9 +155,7 @@ class Extremes(Property):
 
 def _may_be_huge(op: str) -> str:
     cast = CASTS[op]
-    if cast.matrix.content == "reflectors":
-        return "m"
-    return cast.dimensions.replace("n", "") if cast.matrix.core == "nn" else cast.dimensions
+    return "m" if cast.matrix.content == "reflectors" else cast.free_dimensions
 
 
 def _long_sums(support: Support, budget: Budget) -> Iterator[Recipe]:

@@ -135,7 +135,7 @@ def _one_long_side(support: Support, budget: Budget) -> Iterator[Recipe]:
     """Each dimension in turn, while the others stay small and odd."""
     cast, choose = CASTS[support.op], Chooser.fixed()
     standard = [1, 2, *_around(8, 16, 32, 64, 128, 256, 512, 1024), 100, 700, 2048, 2049, 4097]
-    for name in cast.dimensions.replace("n", "") if cast.matrix.core == "nn" else cast.dimensions:
+    for name in cast.free_dimensions:
         for size in budget.pick([1, 33, 130], standard):
             small = shaped(support, 11, 6, 5, choose.one([(), (2,)]))
             if cast.matrix.content == "reflectors" and name != "m":
