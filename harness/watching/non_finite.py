@@ -14,9 +14,10 @@ from harness.watching.interception import Invocation, is_tensor
 from harness.watching.recorder import Recorder
 from harness.watching.tally import SiteTally
 
-# A GPU's calls are looked at together, once they are so many or keep so much memory alive.
-_MOST_CALLS = 128
-_MOST_BYTES = 2**28
+# A GPU's results are looked at together, once they are so many or their operands keep such a share
+# of its memory alive. Each look costs the host as much as several calls do.
+_MOST_RESULTS = 128
+_MEMORY_SHARE = 1 / 64
 # Of one site's results that are not finite, before their operands are no longer looked at. A mask
 # puts Inf in them all.
 _MOST_IN_A_ROW = 8
@@ -36,9 +37,9 @@ class _Batch:
     """Results on one stream. Only their largest magnitudes are kept, since they may be changed."""
 
     stream: Any
+    bytes_left: float
     calls: list[_Call] = field(default_factory=list)
     largest: list[Any] = field(default_factory=list)
-    bytes: int = 0
     on_host: Any = None
     arrived: Any = None  # an event
 
@@ -61,19 +62,19 @@ class NonFiniteSearch:
         self._backward_pass = -1
         self._lock = lock
 
-    def search(self, tally: SiteTally, invocation: Invocation, result: Any) -> None:
-        if result is None or result.dtype not in _SEARCHED:
-            return
-        if result.is_cuda:
-            if result.numel():
-                with self._lock:
-                    self._add(_call(tally, invocation), result)
-        elif has_finite_sum(result):
-            tally.returned = ""
-        else:
+    def search(self, tally: SiteTally, invocation: Invocation, returned: Sequence[Any]) -> None:
+        results = [x for x in returned if x is not None and x.dtype in _SEARCHED and x.numel()]
+        if results and results[0].is_cuda:
             with self._lock:
-                self.settle()
-                self._look(_call(tally, invocation), _largest(result).item())
+                self._add(_call(tally, invocation), results)
+            return
+        for result in results:
+            if has_finite_sum(result):
+                tally.returned = ""
+            else:
+                with self._lock:
+                    self.settle()
+                    self._look(_call(tally, invocation), _largest(result).item())
 
     def settle(self) -> None:
         """Wait for the GPU, and look at all its results."""
@@ -82,18 +83,21 @@ class NonFiniteSearch:
                 self._advance()
                 self._advance()
 
-    def _add(self, call: _Call, result: Any) -> None:
-        device = result.get_device()
+    def _add(self, call: _Call, results: Sequence[Any]) -> None:
+        device = results[0].get_device()
         stream = device, torch._C._cuda_getCurrentRawStream(device)
         if self._open and stream != self._stream:
             self._advance()
         if self._open is None:
-            self._open, self._stream = _Batch(torch.cuda.current_stream(device)), stream
+            memory = torch.cuda.get_device_properties(device).total_memory
+            self._open = _Batch(torch.cuda.current_stream(device), _MEMORY_SHARE * memory)
+            self._stream = stream
         batch = self._open
-        batch.calls.append(call)
-        batch.largest.append(_largest(result))
-        batch.bytes += sum([x.nbytes for x in call.operands])
-        if len(batch.calls) >= _MOST_CALLS or batch.bytes >= _MOST_BYTES:
+        for result in results:
+            batch.calls.append(call)
+            batch.largest.append(_largest(result))
+        batch.bytes_left -= sum([x.nbytes for x in call.operands])
+        if len(batch.calls) >= _MOST_RESULTS or batch.bytes_left <= 0:
             self._advance()
         # torch.compile warms up a CUDA graph on a stream of its own, and then raises an error if
         # any tensor from that run is still alive.

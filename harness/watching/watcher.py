@@ -97,8 +97,7 @@ class Watcher:
         value = invocation.run(route)
         returned = value if type(value) is tuple else (value,)
         try:
-            for result in returned[: operator.main_results]:
-                self._non_finite.search(tally, before, result)
+            self._non_finite.search(tally, before, returned[: operator.main_results])
             if not known:
                 self._remember((key, layouts), tally, row)
             # A call like an earlier one may have other options.
