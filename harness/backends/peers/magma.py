@@ -1,6 +1,8 @@
 """MAGMA, as PyTorch's CUDA builds carry it: the operations that PyTorch sends to it on request."""
 
 from collections.abc import Callable
+from functools import cache
+from threading import Lock
 from typing import Any
 
 import torch
@@ -15,13 +17,23 @@ if torch.__version__ >= "2.12":
 __version__ = f"MAGMA of PyTorch {torch.__version__}"
 
 
+@cache
+def _earlier_preferences() -> tuple[list[Any], Lock]:
+    """One for each call in progress. It is a function so that a finding's script can quote it."""
+    return [], Lock()
+
+
 def _on_magma(routine: Callable[..., Any], *operands: Any, **options: Any) -> Any:
-    before = torch.backends.cuda.preferred_linalg_library()
-    torch.backends.cuda.preferred_linalg_library("magma")
+    """The preference holds for all threads, so only the last call to end may take it back."""
+    earlier, lock = _earlier_preferences()
+    with lock:
+        earlier.append(torch.backends.cuda.preferred_linalg_library())
+        torch.backends.cuda.preferred_linalg_library("magma")
     try:
         return routine(*operands, **options)
     finally:
-        torch.backends.cuda.preferred_linalg_library(before)
+        with lock:
+            torch.backends.cuda.preferred_linalg_library(earlier.pop())
 
 
 def lu_factor(a: Any) -> Any:
