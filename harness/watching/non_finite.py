@@ -4,8 +4,9 @@ import cmath
 import math
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -25,6 +26,8 @@ _MOST_IN_A_ROW = 8
 _SEARCHED = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _SEARCHED |= {torch.complex64, torch.complex128}
 
+_Place = tuple[int, int]  # a device, and the handle of one of its streams
+
 
 class _Call(NamedTuple):
     tally: SiteTally
@@ -36,6 +39,7 @@ class _Call(NamedTuple):
 class _Batch:
     """Results on one stream. Only their largest magnitudes are kept, since they may be changed."""
 
+    place: _Place
     stream: Any
     bytes_left: float
     calls: list[_Call] = field(default_factory=list)
@@ -44,9 +48,20 @@ class _Batch:
     arrived: Any = None  # an event
 
     def send(self) -> None:
-        with torch.cuda.stream(self.stream):
+        with self._on_its_stream():
             self.on_host = torch.stack(self.largest).to("cpu", non_blocking=True)
         self.arrived = self.stream.record_event()
+
+    def await_largest(self) -> Any:
+        if self.arrived is None:
+            with self._on_its_stream():
+                return torch.stack(self.largest).tolist()
+        self.arrived.synchronize()
+        return self.on_host.tolist()
+
+    def _on_its_stream(self) -> AbstractContextManager[Any]:
+        is_current = self.place == _current_place(self.place[0])
+        return nullcontext() if is_current else torch.cuda.stream(self.stream)
 
 
 class NonFiniteSearch:
@@ -58,7 +73,6 @@ class NonFiniteSearch:
         self._has_met_nan = False
         self._open: _Batch | None = None
         self._sent: _Batch | None = None
-        self._stream = (0, 0)  # the device and the handle, of the open batch
         self._backward_pass = -1
         self._lock = lock
 
@@ -80,19 +94,15 @@ class NonFiniteSearch:
         """Wait for the GPU, and look at all its results."""
         with self._lock:
             if (self._open or self._sent) and not torch.cuda.is_current_stream_capturing():
-                self._advance()
-                self._advance()
+                batches, self._sent, self._open = (self._sent, self._open), None, None
+                for batch in filter(None, batches):
+                    self._look_at_batch(batch)
 
     def _add(self, call: _Call, results: Sequence[Any]) -> None:
-        device = results[0].get_device()
-        stream = device, torch._C._cuda_getCurrentRawStream(device)
-        if self._open and stream != self._stream:
+        place = _current_place(results[0].get_device())
+        if self._open and self._open.place != place:
             self._advance()
-        if self._open is None:
-            memory = torch.cuda.get_device_properties(device).total_memory
-            self._open = _Batch(torch.cuda.current_stream(device), _MEMORY_SHARE * memory)
-            self._stream = stream
-        batch = self._open
+        batch = self._open = self._open or _Batch(place, *_stream_and_room(place))
         for result in results:
             batch.calls.append(call)
             batch.largest.append(_largest(result))
@@ -101,7 +111,7 @@ class NonFiniteSearch:
             self._advance()
         # torch.compile warms up a CUDA graph on a stream of its own, and then raises an error if
         # any tensor from that run is still alive.
-        if stream[1] and "torch._inductor.cudagraph_trees" in sys.modules:
+        if place[1] and "torch._inductor.cudagraph_trees" in sys.modules:
             self.settle()
         # After a backward pass, an optimizer overwrites the operands.
         if (number := torch._C._current_graph_task_id()) > self._backward_pass:
@@ -114,9 +124,11 @@ class NonFiniteSearch:
         if self._sent:
             self._sent.send()
         if earlier:
-            earlier.arrived.synchronize()
-            for call, largest in zip(earlier.calls, earlier.on_host.tolist(), strict=True):
-                self._look(call, largest)
+            self._look_at_batch(earlier)
+
+    def _look_at_batch(self, batch: _Batch) -> None:
+        for call, largest in zip(batch.calls, batch.await_largest(), strict=True):
+            self._look(call, largest)
 
     def _look(self, call: _Call, largest: float) -> None:
         tally, value = call.tally, _non_finite([largest])
@@ -153,6 +165,17 @@ def has_finite_sum(x: Any) -> bool:
     """The fastest test on the CPU. Finite entries can fail it too."""
     total = x.sum(dtype=torch.float32) if x.dtype is torch.float16 else x.sum()
     return cmath.isfinite(total.item())
+
+
+def _current_place(device: int) -> _Place:
+    return device, torch._C._cuda_getCurrentRawStream(device)
+
+
+@lru_cache(maxsize=256)
+def _stream_and_room(current: _Place) -> tuple[Any, float]:
+    """PyTorch's object for the current stream, and the bytes that a batch may keep alive."""
+    memory = torch.cuda.get_device_properties(current[0]).total_memory
+    return torch.cuda.current_stream(current[0]), _MEMORY_SHARE * memory
 
 
 def _subject(tally: SiteTally) -> str:
