@@ -15,7 +15,7 @@ from harness.accelerated.cuda.device import ArrayType, context_of
 from harness.accelerated.cuda.execution import perform
 from harness.accelerated.cuda.planning.calls import Description
 from harness.contract import arguments
-from harness.contract.dtypes import DType, Shape
+from harness.contract.dtypes import DType, Shape, dtype_name
 
 # Results are allocated, and the stream is found, by the private functions that torch.compile's own
 # code calls. The public ones would take longer than the rest of a small call.
@@ -89,7 +89,7 @@ def _resolved(tensor: Any) -> Any:
 @lru_cache(maxsize=4096)
 def _description(op: str, shape: Shape, strides: Shape, dtype: Any) -> Description:
     try:
-        named = np.dtype(str(dtype).removeprefix("torch."))
+        named = np.dtype(dtype_name(dtype))
     except TypeError:
         raise TypeError(f"{op}: no operation takes the type {dtype}") from None
     return tuple(shape), tuple(step * named.itemsize for step in strides), named

@@ -19,8 +19,8 @@ from harness.accelerated.cuda.library.triangular import substitute
 from harness.accelerated.cuda.planning.launch import Flag
 from harness.accelerated.cuda.planning.views import ITEMSIZE, column_major
 
-# The most entries of an array that is passed to orgqr or ormqr. ormqr asks for a workspace larger
-# than its reflectors, and counts it in a 32-bit integer.
+# The most entries of an array that is passed to ormqr. It asks for a workspace larger than its
+# reflectors, and counts it in a 32-bit integer.
 _MOST_ENTRIES = 2**29
 
 
@@ -64,10 +64,6 @@ def _factor_and_deliver_r(call: LibraryCall, a: Stack, r: Stack) -> tuple[Stack,
 
 def _multiply_out(call: LibraryCall, work: Stack, taus: Stack) -> None:
     dtype, (m, n), k = work.view.dtype, work.view.shape[-2:], taus.view.rows
-    if m * n > _MOST_ENTRIES:
-        reflectors = call.packed(work.part(0, 0, m, k))
-        _reflect(call, reflectors, taus, call.copy(None, work, Flag.UNIT_DIAGONAL), adjoint=False)
-        return
     handle = handles(call.context).solver
     size = solver("orgqr_buffer_size", dtype)(handle, m, n, k, work.base, m, taus.base)
     items = each_item(call.context, [work, taus], size * ITEMSIZE[dtype])
