@@ -12,8 +12,9 @@ _UNKNOWN_NOISE = 0.1  # where no case was timed in more than one process
 _SHARE_FOR_SAME = 1 / 3  # of the margin: "same" needs about 90% confidence, an alarm far more
 _NOTABLE_PACE = 0.05
 _PLAIN_GAP = math.log(4)  # twice what a busy neighbour on the same core does to a time
-# The most that a call time is taken to grow by, in µs and as a ratio, if its operands just changed.
-_FRESH_COST_US, _FRESH_COST_RATIO = 20, 1.4
+# The most that a call time is taken to grow by if its operands just changed: in µs, and as a ratio.
+# A short call on a GPU is nearly all host code, which is then cold: up to 1.7 times was measured.
+_FRESH_COST_US, _FRESH_COST_RATIO, _FRESH_COST_RATIO_ON_GPU = 20, 1.4, 2
 _FAILING = ("fail", "crash", "known")
 
 
@@ -101,7 +102,8 @@ def _freshness_explains(was: BenchResult, now: BenchResult, seen: TimeShift) -> 
         return False
     growth = seen.shift if now.fresh else -seen.shift
     microseconds = abs(math.exp(seen.old_time) * math.expm1(seen.shift))
-    return 0 < growth <= math.log(_FRESH_COST_RATIO) and microseconds <= _FRESH_COST_US
+    ratio = _FRESH_COST_RATIO_ON_GPU if now.on_gpu else _FRESH_COST_RATIO
+    return 0 < growth <= math.log(ratio) and microseconds <= _FRESH_COST_US
 
 
 def _verdict(seen: TimeShift, margin: float, threshold: float) -> SpeedVerdict:

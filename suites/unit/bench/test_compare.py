@@ -288,3 +288,13 @@ def test_the_cost_of_fresh_operands_is_no_regression_and_hides_no_other():
     assert against_fixed(STEADY, 1.3) == "slower"
     assert against_fixed([100 * time for time in STEADY], 1.15) == "slower"
     assert verdict(timed(fresh=True), timed(factor=1.15, fresh=True)) == "slower"
+
+
+@pytest.mark.parametrize(
+    ("on_gpu", "factor", "expected"),
+    [(True, 1.7, "inconclusive"), (True, 2.2, "slower"), (False, 1.7, "slower")],
+)
+def test_fresh_operands_cost_a_short_call_more_on_a_gpu(on_gpu, factor, expected):
+    short = [time / 10 for time in STEADY]
+    old, new = timed(short, on_gpu=on_gpu), timed(short, factor, on_gpu=on_gpu, fresh=True)
+    assert verdict(old, new) == expected
