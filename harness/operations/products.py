@@ -25,7 +25,7 @@ def _flops(k: int, m: int = 1, n: int = 1) -> float:
 
 RECORDS = (
     _record("mm", Benchmarks(real=_SQUARES, complex=_SQUARES[:2], half=_SQUARES)),
-    _record("addmm"),
+    _record("addmm", Benchmarks(real=("1x256",), complex=(), half=("1x256",))),
     _record("bmm", Benchmarks(float32=MEDIUM_STACKS)),
     _record("baddbmm"),
     _record("addbmm", Benchmarks()),

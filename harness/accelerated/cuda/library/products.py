@@ -11,10 +11,16 @@ from harness.accelerated.cuda.library.bindings import DATA_TYPE, cublas, handles
 from harness.accelerated.cuda.library.gemm import prepare_gemm
 from harness.accelerated.cuda.library.staging import LibraryCall, distinct, repeated
 from harness.accelerated.cuda.planning.calls import CallPlan
-from harness.accelerated.cuda.planning.gemm import Gemm, is_expressible, plan_gemm, side_by_side
+from harness.accelerated.cuda.planning.gemm import (
+    Gemm,
+    interleaved,
+    is_expressible,
+    plan_gemm,
+    side_by_side,
+)
 from harness.accelerated.cuda.planning.helpers import plan_copy
 from harness.accelerated.cuda.planning.launch import Flag
-from harness.accelerated.cuda.planning.views import View, row_major, strided
+from harness.accelerated.cuda.planning.views import View, row_major
 from harness.contract.arguments import INT32_MAX
 from harness.contract.dtypes import HALF_DTYPES
 
@@ -53,16 +59,32 @@ def dot(call: LibraryCall, x: Stack, y: Stack, result: Stack, *, conjugate: bool
 
 
 def prepare(plan: CallPlan) -> PreparedCall | None:
-    """`multiply` or `dot` with nothing left to decide, if cuBLAS takes the operands as they lie."""
+    """A product with nothing left to decide, for the usual layouts of its operands."""
     op, views = plan.problem.op, plan.views
     if op in ("dot", "vdot") and plan.path == "batched" and all(map(_runs_forwards, views[:2])):
         return _prepare_dot(views[0], views[1], op == "vdot")
     if not plan.gemm:
         return None
     if len(views) == 3:
-        return prepare_gemm(plan.gemm)
-    is_narrow = plan.gemm.dtype in HALF_DTYPES
-    return (_prepare_sum if is_narrow else _prepare_update)(plan.gemm, views[0], views[-1])
+        product = prepare_gemm(plan.gemm)
+    else:
+        with_addend = _prepare_sum if plan.gemm.dtype in HALF_DTYPES else _prepare_update
+        product = with_addend(plan.gemm, views[0], views[-1])
+    if op == "addbmm" and not side_by_side(views[-3]):
+        return _after_interleaving(views[-3], product)
+    return product
+
+
+def _after_interleaving(a: View, long_product: PreparedCall) -> PreparedCall:
+    target = interleaved(a)
+    copy, size = plan_copy((a, target), target, Flag.NONE), target.span[1]
+
+    def product(context: Context, bases: list[int], scalars: Scalars) -> None:
+        wide = context.temporary(size)
+        context.launch(copy, [bases[-3], wide.ptr])
+        long_product(context, [*bases[:-3], wide.ptr, *bases[-2:]], scalars)
+
+    return product
 
 
 def _prepare_update(plan: Gemm, c: View, result: View) -> PreparedCall:
@@ -125,10 +147,7 @@ def _long(call: LibraryCall, stack: Stack) -> Stack:
     joined = side_by_side(stack.view)
     if joined:
         return stack.seen_as(joined)
-    dtype, (items, m, k) = stack.view[:2]
-    return _long(
-        call, call.copy(stack, call.allocate(strided(dtype, (items, m, k), (k, items * k, 1))))
-    )
+    return _long(call, call.copy(stack, call.allocate(interleaved(stack.view))))
 
 
 def _runs_forwards(vector: View) -> bool:

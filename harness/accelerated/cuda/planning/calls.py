@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from harness.accelerated.cuda.planning import fused
-from harness.accelerated.cuda.planning.gemm import Gemm, plan_gemm
+from harness.accelerated.cuda.planning.gemm import Gemm, interleaved, plan_gemm, side_by_side
 from harness.accelerated.cuda.planning.launch import DeviceLimits, Flag, Launch
 from harness.accelerated.cuda.planning.routes import plan_route
 from harness.accelerated.cuda.planning.views import (
@@ -70,11 +70,7 @@ def plan_call(
     else:
         path, launch, fallback = plan_route(op, stacks, options, forced, limits)
     can_fail = path != "empty" and bool(signature.failure or signature.pivots)
-    gemm = None
-    if path == "batched" and op in _GEMMS:
-        *addend, a, b, result = stacks
-        widened = bool(addend) and a.dtype in HALF_DTYPES
-        gemm = plan_gemm(a, b, row_major("float32", result.shape) if widened else result)
+    gemm = _direct_gemm(op, stacks) if path == "batched" and op in (*_GEMMS, "addbmm") else None
     return CallPlan(
         problem, problem.items, results, stacks, path, launch, gemm, skipped, can_fail, fallback
     )
@@ -92,6 +88,18 @@ def _operand(problem: Problem, name: str, array: View, core: Shape) -> View:
     if name != "c" and len(array.shape) < len(core):
         array = with_unit_axes(array, core)
     return as_stack(array, problem.batch, core)
+
+
+def _direct_gemm(op: str, views: tuple[View, ...]) -> Gemm | None:
+    """addbmm is one long product, for which a may first have to be interleaved."""
+    *addend, a, b, result = views
+    if op == "addbmm":
+        wide, tall = side_by_side(a) or side_by_side(interleaved(a)), side_by_side(b.transposed)
+        if not (wide and tall):
+            return None
+        a, b = wide, tall.transposed
+    widened = bool(addend) and a.dtype in HALF_DTYPES
+    return plan_gemm(a, b, row_major("float32", result.shape) if widened else result)
 
 
 def _product_path(

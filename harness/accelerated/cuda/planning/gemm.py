@@ -72,6 +72,12 @@ def _factor(view: View, step: int) -> GemmOperand:
     return GemmOperand(ld is None, ld or view.transposed.leading_dimension or 0, step)
 
 
+def interleaved(view: View) -> View:
+    """The packed layout in which a (B, m, k) stack lies side by side."""
+    items, _, k = view.shape
+    return strided(view.dtype, view.shape, (k, items * k, 1))
+
+
 def side_by_side(view: View) -> View | None:
     """A (B, m, k) stack as one (m, B·k) matrix, if its columns are evenly spaced throughout."""
     (items, m, k), (item, row, column) = view.shape, view.strides
