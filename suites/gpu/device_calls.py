@@ -53,6 +53,8 @@ def try_every_kernel():
             options = {"upper": True, "hermitian": True} if op == "ldl_factor" else {}
             for n in (7, 8, 13, 27, 41):
                 assert_right(op, dtype, 3, n, **options)
+        for n in (10, 20, 70):  # in tiles whose order is no power of two
+            assert_right("qr", dtype, 3, n)
     for op in SOLVERS:
         assert_right(op, "complex128", 1, 125, cuda.forced("fused"))
     for op in ("lu_solve", "lstsq", "geqrf", "cholesky"):
@@ -65,7 +67,7 @@ def try_every_kernel():
         harness.assert_correct("lstsq", (a, b), cuda.lstsq(*upload([a, b])))
         harness.assert_correct("geqrf", (a,), cuda.geqrf(*upload([a])))
     assert_right("cholesky", "float32", 2, 130)
-    assert_right("cholesky", "complex64", 2, 20)  # which no tile takes
+    assert_right("cholesky", "complex128", 2, 100)  # which no tile takes
     assert_right("qr", "float32", 2, 100)
     assert_right("baddbmm", "float16", 3, 20)
     for m, n in (20, 1), (40, 1), (2500, 6):  # which no tile takes

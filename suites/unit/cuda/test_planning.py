@@ -217,3 +217,19 @@ def test_sizes_past_32_bits_are_refused():
     operands = ((2**31, 1), (0, 0), single), ((1, 1), (4, 4), single)
     with pytest.raises(ValueError, match=r"mm: cuBLAS takes 32-bit sizes.*2147483648"):
         plan_call("mm", operands, None, Flag.NONE, None, HOPPER)
+
+
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+@pytest.mark.parametrize("op", ["geqrf", "cholesky"])
+def test_a_square_matrix_fills_much_of_its_tile(op, dtype):
+    """A tile's time goes by its own size. One of twice the order took 1.7 to 2.5 times as long."""
+    for n in range(17, 257):
+        launch = plan(op, (9,), n, dtype).launch
+        order = launch.kernel.tile.rows if launch else 0
+        assert order < 1.5 * n or (op == "cholesky" and order < 2 * n)
+
+
+def test_addbmm_of_packed_stacks_is_one_prepared_gemm():
+    operands = (described(shape, DTYPES["float32"]) for shape in [(7,), (5, 20, 20), (5, 20, 7)])
+    gemm = plan_call("addbmm", tuple(operands), None, Flag.ADDEND, None, HOPPER).gemm
+    assert (gemm.items, gemm.k, {gemm.m, gemm.n}) == (1, 100, {20, 7})

@@ -9,6 +9,7 @@ from harness.accelerated.cuda.planning.views import ITEMSIZE, View
 
 # Those that a caller can force. `library` leaves the choice between the two before it open.
 PATHS = ("fused", "blocked", "batched", "looped", "library")
+ANY = 2**31
 
 
 class Panels(NamedTuple):
@@ -17,8 +18,9 @@ class Panels(NamedTuple):
     kernel: str
     past_order: int  # beyond this, however few the items
     past_bytes: int  # of a matrix: beyond this, if the items outnumber the multiprocessors
-    longest_row: int  # in bytes: beyond this, fewer items than a crowd are faster one by one
-    fewest_items: int = 1
+    # Fewer items than a crowd are faster one by one, if a row has more bytes than either of these.
+    longest_row: int = ANY
+    row_per_item: int = ANY
 
 
 class Rule(NamedTuple):
@@ -33,12 +35,11 @@ class Rule(NamedTuple):
     panels: Panels | None = None
 
 
-ANY = 2**31
 CROWD = 8
 LONGEST_FUSED_SIDE = 4096  # of a matrix that is far from square
 TREE_ASPECT = 64  # rows of all items for each column, from which a tree pays past one panel
 
-_QR_PANELS = Panels("tile_qr", past_order=128, past_bytes=64 << 10, longest_row=8192)
+_QR_PANELS = Panels("tile_qr", past_order=96, past_bytes=64 << 10, longest_row=12288)
 _LU = Rule(512, 0, batched_up_to=512, panels=Panels("step_lu", 224, 200 << 10, 8192))
 _SUBSTITUTION = Rule(always_fused=512, order_per_item=256, batched_up_to=512)
 _QR = Rule(always_fused=128, order_per_item=16, batched_up_to=32, panels=_QR_PANELS)
@@ -49,15 +50,15 @@ TABLE = {
     "inv": _LU,
     "det": _LU,
     "slogdet": _LU,
-    "cholesky": Rule(224, 0, ANY, Panels("step_cholesky", 224, 200 << 10, 4096, fewest_items=4)),
+    "cholesky": Rule(224, 0, ANY, Panels("step_cholesky", 224, 200 << 10, row_per_item=1000)),
     "lu_solve": _SUBSTITUTION,
     "solve_triangular": _SUBSTITUTION,
     "cholesky_solve": _SUBSTITUTION,
     "geqrf": _QR,
-    "lstsq": _QR,
-    "qr": _QR._replace(batched_up_to=0, panels=_QR_PANELS._replace(longest_row=4096)),
+    "lstsq": _QR._replace(panels=_QR_PANELS._replace(past_order=128, longest_row=8192)),
+    "qr": _QR._replace(batched_up_to=0, panels=_QR_PANELS._replace(longest_row=10240)),
     "householder_product": _QR._replace(
-        batched_up_to=0, panels=_QR_PANELS._replace(fewest_items=CROWD)
+        batched_up_to=0, panels=_QR_PANELS._replace(longest_row=8000, row_per_item=2500)
     ),
     "ldl_factor": _LDL,
     "ldl_solve": Rule(always_fused=ANY, order_per_item=0, batched_up_to=0),
@@ -106,7 +107,8 @@ def _pays_to_cut(a: View, limits: DeviceLimits) -> bool:
 
 def _pays_to_block(panels: Panels, a: View, limits: DeviceLimits) -> bool:
     order, entries, itemsize = min(a.rows, a.columns), a.rows * a.columns, ITEMSIZE[a.dtype]
-    if a.items < (CROWD if order * itemsize > panels.longest_row else panels.fewest_items):
+    longest_row = min(panels.longest_row, panels.row_per_item * a.items)
+    if a.items < CROWD and order * itemsize > longest_row:
         return False
     if a.items > limits.multiprocessors and entries * itemsize > panels.past_bytes:
         return True
@@ -150,10 +152,9 @@ def thresholds(op: str) -> tuple[tuple[int, int], ...]:
     rule = TABLE.get(op)
     if rule is None:
         return tuple((items, n) for items in (1, 2) for n in (8, 9, 16, 17))
-    buckets = [(3, n + beyond) for n in (4, 8, 16, 32, 64) for beyond in (0, 1)]
-    orders = {n for n in tiles.orders(fused.tile_kernel(op)) if n > 64}
+    orders = {4, 8, 16, 32, 64} | tiles.orders(fused.tile_kernel(op))
     orders |= {rule.panels.past_order} if rule.panels else set()
-    buckets += [(2, n + beyond) for n in sorted(orders) for beyond in (0, 1)]
+    buckets = [(3 if n <= 64 else 2, n + beyond) for n in sorted(orders) for beyond in (0, 1)]
     # Whatever the type and the device, shared memory holds the first. It holds the second only
     # if it holds every matrix that is fused.
     crowd = ceil_div(256, rule.order_per_item) if rule.order_per_item else 0
@@ -163,8 +164,16 @@ def thresholds(op: str) -> tuple[tuple[int, int], ...]:
     if rule.order_per_item:
         enough = ceil_div(past, rule.order_per_item)
         edge += [(enough - 1, past), (enough, past)]
-        if rule.panels and rule.panels.fewest_items == 1:
-            edge.append((1, 513))  # past the longest row of the widest type
-    elif rule.panels and (fewest := rule.panels.fewest_items) > 1:
-        edge += [(fewest - 1, 257), (fewest, 257), (CROWD, 257)]  # past the largest tile
+    if rule.panels:
+        edge += _panel_thresholds(rule.panels)
     return tuple(dict.fromkeys([*buckets, *memory, *edge]))
+
+
+def _panel_thresholds(panels: Panels) -> list[tuple[int, int]]:
+    """The longest rows of each type. From order 1,024 they take too long to judge."""
+    longest = min(panels.longest_row, panels.row_per_item)
+    orders = [n for size in (16, 8, 4) if panels.past_order < (n := longest // size) < 1024]
+    edge = [(1, n + beyond) for n in orders for beyond in (0, 1)]
+    if panels.row_per_item < ANY:  # past the largest tile
+        edge += [(items, 257) for items in (1, 2, 4, CROWD)]
+    return edge

@@ -16,31 +16,34 @@ from harness.contract.dtypes import LAPACK_DTYPES
 
 MOST_PADDING = 8  # the factor by which a tile may be larger than the matrix in it
 
-_Shapes = dict[int, list[tuple[int, ...]]]
+_Shapes = dict[int, list[tuple[int, int, int, int]]]
 
-# By kernel and bytes to an element, smallest first. A block holds 128 KiB at most, which is half
-# of a multiprocessor's registers, so the tallest tiles are narrow.
+# By kernel and bytes to an element, smallest first. A block holds little more than half of a
+# multiprocessor's 256 KiB of registers, so the tallest tiles are narrow.
 _TILES: dict[str, _Shapes] = {
     "tile_qr": {
         4: [
-            *[(4, 4, 1, 1), (8, 8, 2, 1), (16, 16, 1, 4), (32, 32, 2, 8), (64, 64, 4, 16)],
-            *[(512, 8, 32, 2), (256, 32, 16, 8), (96, 96, 4, 32), (128, 128, 8, 32)],
+            *[(4, 4, 1, 1), (8, 8, 2, 1), (16, 16, 1, 4), (24, 24, 2, 8), (32, 32, 2, 8)],
+            *[(48, 48, 4, 16), (64, 64, 4, 16), (512, 8, 32, 2), (256, 32, 16, 8)],
+            *[(96, 96, 4, 32), (128, 128, 8, 32)],
             *[(512, 32, 32, 8), (1024, 32, 32, 8), (2048, 16, 32, 8)],
         ],
         8: [
-            *[(4, 4, 1, 1), (8, 8, 1, 2), (16, 16, 2, 4), (32, 32, 4, 8), (64, 64, 8, 16)],
-            *[(512, 8, 32, 4), (256, 32, 32, 8), (128, 128, 8, 32)],
+            *[(4, 4, 1, 1), (8, 8, 1, 2), (16, 16, 2, 4), (24, 24, 4, 8), (32, 32, 4, 8)],
+            *[(48, 48, 8, 8), (64, 64, 8, 16), (512, 8, 32, 4), (256, 32, 32, 8)],
+            *[(96, 96, 8, 16), (128, 128, 8, 32)],
             *[(512, 32, 32, 8), (1024, 16, 32, 8), (2048, 8, 32, 8)],
         ],
         16: [
-            *[(4, 4, 1, 1), (8, 8, 1, 4), (16, 16, 2, 8), (32, 32, 4, 16), (64, 64, 8, 32)],
-            *[(256, 32, 32, 8), (512, 16, 32, 8), (1024, 8, 32, 8)],
+            *[(4, 4, 1, 1), (8, 8, 1, 4), (12, 12, 2, 4), (16, 16, 2, 8), (24, 24, 4, 8)],
+            *[(32, 32, 4, 16), (48, 48, 8, 8), (64, 64, 8, 32)],
+            *[(256, 32, 32, 8), (512, 16, 32, 8), (1024, 8, 32, 8), (96, 96, 16, 16)],
         ],
     },
     "tile_cholesky": {
-        4: [(n, n, side, side) for n, side in [(64, 8), (96, 8), (128, 16), (192, 16), (256, 16)]],
-        8: [(n, n, side, side) for n, side in [(64, 8), (96, 16), (128, 16), (192, 16)]],
-        16: [(n, n, side, side) for n, side in [(32, 8), (64, 16), (96, 16)]],
+        4: [(n, n, 8, 8) for n in (64, 96)] + [(n, n, 16, 16) for n in (128, 192, 256)],
+        8: [(n, n, 8, 8) for n in (32, 48, 64)] + [(n, n, 16, 16) for n in (96, 128, 192)],
+        16: [(n, n, 8, 8) for n in (32, 48)] + [(n, n, 16, 16) for n in (64, 96)],
     },
     "step_lu": {
         4: [(1024, 32, 512, 1), (2048, 16, 512, 1)],
