@@ -111,8 +111,16 @@ def _resumed(folder: Path, planned: Record, earlier: Record) -> Record:
             f"Cannot resume {folder}: it began with other backends, code, versions or options."
         )
     before, now = earlier.environment, storable(planned.environment)
-    if (before.software, before.settings) != (now.software, now.settings):
-        raise RecordError(f"Cannot resume {folder}: the libraries or their settings have changed.")
+    old, new = before.software | before.settings, now.software | now.settings
+    if changes := [
+        f"{name} was {old.get(name, 'unset')} and is {new.get(name, 'unset')}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]:
+        raise RecordError(
+            f"Cannot resume {folder}: the libraries or their settings have changed "
+            f"({'; '.join(changes)})."
+        )
     if isinstance(planned, VerifyRecord) and planned.with_bench:
         return replace(earlier, with_bench=True)
     return earlier

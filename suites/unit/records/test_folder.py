@@ -61,7 +61,7 @@ def test_an_earlier_run_is_resumed_or_left_alone(tmp_path):
     for other, resume, words in [
         (planned(), False, "already exists"),
         (planned(seed=1), True, "other backends, code, versions or options"),
-        (upgraded, True, "libraries"),
+        (upgraded, True, "libraries .*numpy was unset and is 9"),
     ]:
         with pytest.raises(RecordError, match=words):
             open_writer(tmp_path, other, resume=resume).__enter__()
