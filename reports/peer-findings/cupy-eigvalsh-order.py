@@ -16,7 +16,7 @@ def eigvalsh(a, *, upper=False):
 
 
 def stored(name):
-    return np.load(Path(__file__).with_name('cupy-eigvalsh-order-arrays.npz'))[name]
+    return np.load(Path(__file__).with_name("cupy-eigvalsh-order-arrays.npz"))[name]
 
 
 def host(x):
@@ -36,7 +36,7 @@ def eigvalsh_error(a, w, upper=False):
     return relative(abs(w - exact), abs(exact).max())
 
 
-a = cupy.asarray(np.array(stored('a'), np.complex128))
+a = cupy.asarray(np.array(stored("a"), np.complex128))
 
 given = [host(x) for x in (a,)]
 
