@@ -18,7 +18,7 @@ from harness.backends.arrays.base import (
 )
 from harness.backends.arrays.heap import dirty_heap
 from harness.cases.operand import Operand
-from harness.contract.dtypes import Array, DType, is_numpy_type
+from harness.contract.dtypes import Array, DType, dtype_name, is_numpy_type
 from harness.records.model import Facts
 
 _FLAGS = {
@@ -52,7 +52,7 @@ def to_host(tensor: Any) -> Array:
     if tensor.is_cuda:
         torch.cuda.synchronize(tensor.device)
     plain = tensor.detach().to_dense().resolve_conj().resolve_neg().cpu()
-    if not is_numpy_type(dtype := np.dtype(str(plain.dtype).removeprefix("torch."))):
+    if not is_numpy_type(dtype := np.dtype(dtype_name(plain.dtype))):
         bits = plain.view(torch.int16 if dtype.itemsize == 2 else torch.int8)
         return np.asarray(bits.numpy()).view(dtype)
     return np.asarray(plain.numpy())
