@@ -26,7 +26,7 @@ _MOST_IN_A_ROW = 8
 _SEARCHED = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _SEARCHED |= {torch.complex64, torch.complex128}
 
-_Place = tuple[int, int]  # a device, and the handle of one of its streams
+_StreamKey = tuple[int, int]  # a device, and the handle of one of its streams
 
 
 class _Call(NamedTuple):
@@ -39,7 +39,7 @@ class _Call(NamedTuple):
 class _Batch:
     """Results on one stream. Only their largest magnitudes are kept, since they may be changed."""
 
-    place: _Place
+    stream_key: _StreamKey
     stream: Any
     bytes_left: float
     calls: list[_Call] = field(default_factory=list)
@@ -60,7 +60,7 @@ class _Batch:
         return self.on_host.tolist()
 
     def _on_its_stream(self) -> AbstractContextManager[Any]:
-        is_current = self.place == _current_place(self.place[0])
+        is_current = self.stream_key == _current_stream_key(self.stream_key[0])
         return nullcontext() if is_current else torch.cuda.stream(self.stream)
 
 
@@ -99,10 +99,10 @@ class NonFiniteSearch:
                     self._look_at_batch(batch)
 
     def _add(self, call: _Call, results: Sequence[Any]) -> None:
-        place = _current_place(results[0].get_device())
-        if self._open and self._open.place != place:
+        stream_key = _current_stream_key(results[0].get_device())
+        if self._open and self._open.stream_key != stream_key:
             self._advance()
-        batch = self._open = self._open or _Batch(place, *_stream_and_room(place))
+        batch = self._open = self._open or _Batch(stream_key, *_stream_and_room(stream_key))
         for result in results:
             batch.calls.append(call)
             batch.largest.append(_largest(result))
@@ -111,7 +111,7 @@ class NonFiniteSearch:
             self._advance()
         # torch.compile warms up a CUDA graph on a stream of its own, and then raises an error if
         # any tensor from that run is still alive.
-        if place[1] and "torch._inductor.cudagraph_trees" in sys.modules:
+        if stream_key[1] and "torch._inductor.cudagraph_trees" in sys.modules:
             self.settle()
         # After a backward pass, an optimizer overwrites the operands.
         if (number := torch._C._current_graph_task_id()) > self._backward_pass:
@@ -167,12 +167,12 @@ def has_finite_sum(x: Any) -> bool:
     return cmath.isfinite(total.item())
 
 
-def _current_place(device: int) -> _Place:
+def _current_stream_key(device: int) -> _StreamKey:
     return device, torch._C._cuda_getCurrentRawStream(device)
 
 
 @lru_cache(maxsize=256)
-def _stream_and_room(current: _Place) -> tuple[Any, float]:
+def _stream_and_room(current: _StreamKey) -> tuple[Any, float]:
     """PyTorch's object for the current stream, and the bytes that a batch may keep alive."""
     memory = torch.cuda.get_device_properties(current[0]).total_memory
     return torch.cuda.current_stream(current[0]), _MEMORY_SHARE * memory

@@ -76,6 +76,7 @@ def prepare(plan: CallPlan) -> PreparedCall | None:
 
 
 def _after_interleaving(a: View, long_product: PreparedCall) -> PreparedCall:
+    """Copies the matrices of `a` side by side, and gives the product that copy in their place."""
     target = interleaved(a)
     copy, size = plan_copy((a, target), target, Flag.NONE), target.span[1]
 

@@ -91,7 +91,7 @@ def _operand(problem: Problem, name: str, array: View, core: Shape) -> View:
 
 
 def _direct_gemm(op: str, views: tuple[View, ...]) -> Gemm | None:
-    """addbmm is one long product, for which a may first have to be interleaved."""
+    """addbmm is one long product, for which `a` may first have to be interleaved."""
     *addend, a, b, result = views
     if op == "addbmm":
         wide, tall = side_by_side(a) or side_by_side(interleaved(a)), side_by_side(b.transposed)

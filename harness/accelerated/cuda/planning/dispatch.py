@@ -20,7 +20,7 @@ class Panels(NamedTuple):
     past_bytes: int  # of a matrix: beyond this, if the items outnumber the multiprocessors
     # Fewer items than a crowd are faster one by one, if a row has more bytes than either of these.
     longest_row: int = ANY
-    row_per_item: int = ANY
+    row_per_item: int = ANY  # times the number of items
 
 
 class Rule(NamedTuple):
