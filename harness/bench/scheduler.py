@@ -35,7 +35,8 @@ T = TypeVar("T")
 
 _MAX_LOADED = 2**31  # bytes of operands and results in all timing workers together
 _ROUNDS_PER_BLOCK, _MIN_CASES_PER_BLOCK = 48, 12
-_COMPILING_THREADS = 8
+# The built-in backends that compile for each shape, and on how many threads each may do so.
+_COMPILING_THREADS = {"jax": 8, "cusolverdx": 1}
 
 
 @dataclass(frozen=True)
@@ -198,9 +199,9 @@ class Scheduler:
         self._prepare(rounds, timing_worker.initialise_library, workloads)
 
     def _compile_ahead(self, rounds: list[_Round]) -> None:
-        if rounds[0].timing.spec.target == "jax":
-            threads = min(_COMPILING_THREADS, self.pool.jobs)
-            small = [one.case for one in rounds if _loaded_bytes(one) * threads <= self._max_loaded]
+        if threads := min(_COMPILING_THREADS.get(rounds[0].timing.spec.target, 0), self.pool.jobs):
+            left = (one for one in rounds if one.timing.needs_round)
+            small = [one.case for one in left if _loaded_bytes(one) * threads <= self._max_loaded]
             cases = [(case.workload, draw) for case in small for draw in case.operand_files()[:1]]
             self._prepare(rounds, timing_worker.compile_ahead, cases, threads)
 

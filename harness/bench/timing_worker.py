@@ -90,7 +90,7 @@ def initialise_library(target: str, workloads: Sequence[Workload]) -> None:
 def compile_ahead(
     target: str, cases: Sequence[tuple[Workload, Sequence[ArrayFile]]], threads: int
 ) -> None:
-    """Have JAX compile these shapes in parallel: compiling takes it longer than the timing does."""
+    """Compile for these shapes beside the other workers: it takes longer than the timing does."""
     backend = load(target)
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda case: _succeeds(backend, case[0], load_all(case[1])), cases))
