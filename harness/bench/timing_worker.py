@@ -202,6 +202,7 @@ def _classified(backend: Backend, error: Exception) -> Exception:
         return NotImplementedError(summary)
     try:
         backend.library.probe()
+        backend.library.release()  # a call can fail after it has taken a huge workspace
     except Exception:
         return DeviceFault(summary)
     if isinstance(error, ChangedOperand | WrongReturnError):

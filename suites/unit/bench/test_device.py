@@ -1,9 +1,13 @@
-"""The device clock, checked against a kernel that runs for a known time."""
+"""Timing on a GPU. The device clock is checked against a kernel that runs for a known time."""
 
 import pytest
 
+from harness.bench import timing_worker
 from harness.bench.sampler import Effort, Sampler
+from harness.bench.scratch import store
 from harness.bench.timing_worker import shared_device
+from harness.bench.workload import Workload
+from harness.cases.shape_spec import ShapeSpec
 
 pytestmark = pytest.mark.gpu
 
@@ -45,3 +49,24 @@ def test_the_device_clock_times_the_call_that_does_not_wait():
     sampler = Sampler(checked, lambda _: device.synchronize(), device, lambda: "unchecked")
     assert sampler.sample(EFFORT).device
     assert sampler.latest == "unchecked"
+
+
+def test_a_failed_call_leaves_its_memory_to_the_other_workers(tmp_path):
+    import cupy
+
+    backend = tmp_path / "greedy.py"
+    backend.write_text(
+        "import cupy\n"
+        "arrays = 'cupy'\n"
+        "def inv(a):\n"
+        "    cupy.empty(2**30, 'uint8')\n"
+        "    raise RuntimeError('internal error')\n"
+    )
+    workload = Workload.of("inv", "float32", ShapeSpec(2, 4))
+    draw = [store(operand, tmp_path) for operand in workload.operands(seed=0)]
+    timing_worker.load_case(str(backend), workload, [draw])
+
+    with pytest.raises(timing_worker.BackendError, match="internal error"):
+        timing_worker.first_call(str(backend), cap=1)
+
+    assert cupy.get_default_memory_pool().free_bytes() < 2**30
