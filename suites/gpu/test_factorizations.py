@@ -1,5 +1,6 @@
 """What the property suites do not reach: tall and wide shapes, late failures, range of det."""
 
+import itertools
 import math
 
 import numpy as np
@@ -26,6 +27,20 @@ def assert_qr_family(dtype, batch, m, n, r=2):
     harness.assert_correct("geqrf", (a,), cuda.geqrf(*upload([a])))
     harness.assert_correct("lstsq", (a, b), cuda.lstsq(*upload([a, b])))
     return a
+
+
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+@pytest.mark.parametrize("skipped", [0, 1])
+def test_small_geqrf_of_every_shape_and_alignment(dtype, skipped):
+    """Each matrix has a scale of its own, so that the teams of a warp take different branches."""
+    far = np.finfo(dtype).maxexp * 3 // 4
+    scales = np.ldexp(1.0, [0, far, 0, -far, 0]).astype(dtype).reshape(-1, 1, 1)
+    whole = gaussian(dtype, 5, 17, 18) * scales
+    whole[2], whole[4, :, 2] = 1, 0
+    (given,) = upload([whole])
+    for m, n in itertools.product(range(4, 18), repeat=2):
+        part = np.s_[:, :m, skipped : skipped + n]
+        harness.assert_correct("geqrf", (whole[part],), cuda.geqrf(given[part]))
 
 
 @pytest.mark.parametrize("dtype", LAPACK_DTYPES)

@@ -220,6 +220,20 @@ def test_sizes_past_32_bits_are_refused():
 
 
 @pytest.mark.parametrize("dtype", LAPACK_DTYPES)
+@pytest.mark.parametrize("n", [4, 5, 8, 9, 16, 17])
+def test_small_geqrf_goes_by_pairs_of_columns_only_along_contiguous_rows(dtype, n):
+    launch = plan("geqrf", (33,), n, dtype).launch
+    by_pairs = 4 < n <= 16 and dtype != "complex128"
+    assert launch.kernel.name == ("pairs_geqrf" if by_pairs else "tile_qr")
+    assert not by_pairs or launch.grid[0] * launch.threads >= 33 * launch.kernel.bucket // 2
+
+    shape, (item, row, column), element = described((33, n, n), DTYPES[dtype])
+    transposed = shape, (item, column, row), element
+    launch = plan_call("geqrf", (transposed,), None, Flag.NONE, None, HOPPER).launch
+    assert launch.kernel.name == "tile_qr"
+
+
+@pytest.mark.parametrize("dtype", LAPACK_DTYPES)
 @pytest.mark.parametrize("op", ["geqrf", "cholesky"])
 def test_a_square_matrix_fills_much_of_its_tile(op, dtype):
     """A tile's time goes by its own size. One of twice the order took 1.7 to 2.5 times as long."""

@@ -23,7 +23,7 @@ from harness.accelerated.cuda.planning.views import ITEMSIZE, View
 from harness.contract.dtypes import LAPACK_DTYPES
 from harness.contract.interface import SIGNATURES
 
-ROW_THREADS = 128
+ROW_THREADS, PAIR_THREADS = 128, 64
 LONGEST_PACKED_ROW = 32  # bytes
 
 _SUBSTITUTIONS = ("warp_substitute", "panel_substitute")
@@ -39,7 +39,7 @@ _KERNELS = {
     "cholesky_solve": (_SUBSTITUTIONS, Flag.HERMITIAN),
     "det": (("rows_det", "panel_det"), Flag.NONE),
     "slogdet": (("rows_det", "panel_det"), Flag.NONE),
-    "geqrf": (("tile_qr", "team_qr"), Flag.NONE),
+    "geqrf": (("pairs_geqrf", "tile_qr", "team_qr"), Flag.NONE),
     "qr": (("tile_qr", "team_qr"), Flag.UNPACK),
     "lstsq": (("team_lstsq",), Flag.NONE),
     "householder_product": (("tile_qr", "team_qr"), Flag.MULTIPLY_OUT),
@@ -57,6 +57,8 @@ def variants(name: str, dtype: str) -> list[Kernel]:
     """A kernel's instances, smallest first. Larger buckets would not stay in registers."""
     if dtype not in LAPACK_DTYPES:
         return []
+    if name == "pairs_geqrf":
+        return [Kernel(name, dtype, bucket) for bucket in (8, 16) if ITEMSIZE[dtype] <= 8]
     buckets = (8, 16) if name == "rows_product" or dtype.startswith("complex") else (8, 16, 32)
     if name.startswith("rows"):
         return [Kernel(name, dtype, bucket) for bucket in buckets]
@@ -112,7 +114,10 @@ def plan_solver(
     for kernel in _candidates(names, views[0], limits):
         if kernel.tile.rows:
             return tiles.plan_tile(kernel, views, sizes)
-        if kernel.scope:
+        if kernel.name == "pairs_geqrf":
+            if launch := _plan_pairs(kernel, views, sizes):
+                return launch
+        elif kernel.scope:
             if launch := plan_team(kernel, views, sizes, right_sides, limits):
                 return launch
         elif n <= kernel.bucket:
@@ -155,3 +160,12 @@ def _oriented(op: str, views: Sequence[View], options: Flag) -> tuple[Sequence[V
 def _plan_rows(kernel: Kernel, views: Sequence[View], sizes: KernelSizes) -> Launch:
     grid = ceil_div(views[0].items, ROW_THREADS // kernel.bucket), 1
     return plan_launch(kernel, views, sizes, grid, ROW_THREADS)
+
+
+def _plan_pairs(kernel: Kernel, views: Sequence[View], sizes: KernelSizes) -> Launch | None:
+    """None where a tile is faster: if the rows are not contiguous, or half the bucket is empty."""
+    a, team = views[0], kernel.bucket // 2
+    if a.strides[-1] != 1 or not all(team < side <= kernel.bucket for side in (a.rows, a.columns)):
+        return None
+    grid = ceil_div(a.items, PAIR_THREADS // team), 1
+    return plan_launch(kernel, views, sizes, grid, PAIR_THREADS)
