@@ -40,8 +40,7 @@ T = TypeVar("T")
 _STARTUP = {
     **dict.fromkeys(("reference", "lapack", "numpy"), 0.1),
     **dict.fromkeys(("torch:cpu", "torch:cuda"), 0.5),
-    "cupy": 1.0,
-    "cuda": math.inf,
+    **dict.fromkeys(("cupy", "cuda"), math.inf),  # CuPy compiles a reduction for each size
 }
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _RELEASE_BYTES = 2**26  # after a case this large, the library's cached memory is released

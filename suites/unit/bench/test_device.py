@@ -70,3 +70,12 @@ def test_a_failed_call_leaves_its_memory_to_the_other_workers(tmp_path):
         timing_worker.first_call(str(backend), cap=1)
 
     assert cupy.get_default_memory_pool().free_bytes() < 2**30
+
+
+def test_a_first_call_of_cupy_is_no_sample_however_long_since_it_may_compile(tmp_path):
+    workload = Workload.of("det", "float32", ShapeSpec(64, 128))
+    draw = [store(operand, tmp_path) for operand in workload.operands(seed=0)]
+    timing_worker.initialise_library("cupy", [workload])
+    timing_worker.load_case("cupy", workload, [draw])
+
+    assert timing_worker.first_call("cupy", cap=-3600) is None
