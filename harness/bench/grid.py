@@ -81,10 +81,11 @@ def _against_peers(operation: Operation, dtype: str) -> Iterator[Workload]:
         "float8_e4m3fn": listed.e4m3,
     }
     shapes = listed.complex if DTYPES[dtype].kind == "c" else by_dtype.get(dtype, ())
-    for size in map(parse_shape, shapes):
-        workload = Workload.of(operation, dtype, size)
+    for shape in shapes:
+        workload = Workload.of(operation, dtype, parse_shape(shape))
         stage = _stage(workload, slow_peers=listed.slow_peers)
-        yield replace(workload, without=listed.without, stage=stage)
+        without = listed.without | {peer for peer, beyond in listed.left_out if beyond == shape}
+        yield replace(workload, without=without, stage=stage)
     for size in map(parse_shape, listed.alone if dtype == "float32" else ()):
         yield replace(Workload.of(operation, dtype, size), without=frozenset(PEERS))
 

@@ -1,5 +1,6 @@
 """Hermitian eigenproblems: a·v = v·diag(w), with w ascending and vᴴ·v = I."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from harness.judging.spectral import SpectralCheck, assess_values, assess_vector
 from harness.numerics.precision import Precision
 from harness.numerics.residuals import item_exponents
 from harness.numerics.splitting import ldexp
-from harness.operations.record import SPECTRAL_BENCHMARKS, Operation
+from harness.operations.record import SPECTRAL_BENCHMARKS, TINY_STACK, Operation
+
+# On so many matrices PyTorch raises in float32, and asks for 132 GiB of workspace in float64.
+_BENCHMARKS = replace(SPECTRAL_BENCHMARKS, left_out=(("torch:cuda", TINY_STACK),))
 
 
 class Hermitian(Symmetric):
@@ -78,13 +82,13 @@ RECORDS = (
         {"a": Hermitian()},
         SpectralCheck(eigh, eigh_error),
         lambda n: 9 * n**3,
-        benchmarks=SPECTRAL_BENCHMARKS,
+        benchmarks=_BENCHMARKS,
     ),
     Operation(
         SIGNATURES["eigvalsh"],
         {"a": Hermitian()},
         SpectralCheck(eigvalsh, eigvalsh_error),
         lambda n: 4 * n**3 / 3,
-        benchmarks=SPECTRAL_BENCHMARKS,
+        benchmarks=_BENCHMARKS,
     ),
 )

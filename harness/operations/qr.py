@@ -1,5 +1,6 @@
 """QR, as packed reflectors or with Q itself: the matrix rebuilt, and Q's orthogonality."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,7 @@ from harness.operations.record import (
     LONG_STACKS,
     MEDIUM_STACKS,
     SPECTRAL_BENCHMARKS,
+    TINY_STACK,
     Benchmarks,
     Operation,
 )
@@ -264,7 +266,11 @@ RECORDS = (
         {"a": Factorable()},
         FactorCheck(geqrf, geqrf_error, floor=3),
         _factoring,
-        benchmarks=Benchmarks(float32=LONG_STACKS + MEDIUM_STACKS),
+        # A peer that loops over such a batch takes seconds, where another takes a millisecond.
+        benchmarks=Benchmarks(
+            float32=LONG_STACKS + MEDIUM_STACKS,
+            left_out=tuple(("cupy", stack) for stack in LONG_STACKS),
+        ),
     ),
     Operation(
         SIGNATURES["householder_product"],
@@ -277,6 +283,8 @@ RECORDS = (
         {"a": AnyRank()},
         FactorCheck(explicit_qr, qr_error, floor=4),
         lambda m, n, k: _factoring(m, n, k) + _multiplying(m, k, k),
-        benchmarks=SPECTRAL_BENCHMARKS,
+        benchmarks=replace(
+            SPECTRAL_BENCHMARKS, left_out=(("torch:cuda", TINY_STACK), ("cupy", TINY_STACK))
+        ),
     ),
 )
