@@ -13,6 +13,7 @@ from statistics import geometric_mean, median
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from harness.contract.dtypes import HALF_DTYPES
 from harness.contract.interface import SIGNATURES
 from harness.operations.record import LONG_STACKS, MEDIUM_STACKS
 from harness.records.folder import read_run
@@ -20,6 +21,7 @@ from harness.records.statistics import median_us
 from harness.records.wording import figure
 
 SOLVERS = ("solve", "inv", "cholesky", "cholesky_solve", "lstsq", "geqrf", "householder_product")
+PRODUCTS = (*(op for op, one in SIGNATURES.items() if one.is_product), "scaled_mm")
 REAL = ("float32", "float64")
 LDL = ("ldl_factor", "ldl_solve")
 SVD = ("svd", "svdvals")
@@ -32,6 +34,7 @@ OTHER_PEERS = ("magma", "cusolverdx")  # their times are shown, and left out of 
 TALL_SPEEDUPS = {f"1x16,m={2**20}": 30, f"1x128,m={2**17}": 2}  # of lstsq, over PyTorch
 MULTIPLES_OF_BMM = {"geqrf": 2.5, "solve": 2.5, "cholesky": 0.8}
 LAUNCH_MARGIN_US = 5
+LARGEST_FUSED_PRODUCT = 16  # in 32 or more bits; the rest go to cuBLAS
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class Race:
 
     def samples(self, result):
         """Products go by device time. Where there is none, as for JAX, call time stands in."""
-        device = SIGNATURES[result.op].is_product and self.ours.device_us and result.device_us
+        device = result.op in PRODUCTS and self.ours.device_us and result.device_us
         return device or result.call_us
 
     def time(self, result):
@@ -200,10 +203,23 @@ def cusolverdx_rows(results, subject):
     }
     if speedups:
         worst = min(speedups, key=speedups.get)
-        found = f"mean {figure(geometric_mean(speedups.values()))}× in {len(speedups)} cases; "
-        found += f"least {figure(speedups[worst])}× ({worst})"
+        reached = sum(speedup >= OTHERS.each for speedup in speedups.values())
+        found = f"mean {figure(geometric_mean(speedups.values()))}×; {reached} of {len(speedups)} "
+        found += f"win or tie; least {figure(speedups[worst])}× ({worst})"
         title = "Against cuSolverDx, in device time"
         yield [title, "never slower", found, met(speedups[worst] >= OTHERS.each)]
+
+
+def cusolverdx_section(results, subject):
+    rows = []
+    for ours, theirs in paired(results, subject, "cusolverdx"):
+        if ours.device_us and theirs.device_us:
+            times = median_us(ours.device_us), median_us(theirs.device_us)
+            rows.append([name(ours), *map(figure, times), f"{figure(times[1] / times[0])}×"])
+    if rows:
+        yield "## Against cuSolverDx"
+        yield "Median µs of device time, without a check of the status."
+        yield table(["Case", subject, "cusolverdx", "Speed-up"], rows)
 
 
 def launch_rows(results, subject):
@@ -211,14 +227,17 @@ def launch_rows(results, subject):
     gaps = {
         name(ours): median_us(ours.call_us) - median_us(theirs.call_us)
         for ours, theirs in paired(results, subject, "torch:cuda")
-        if SIGNATURES[ours.op].is_product and median_us(theirs.call_us) < 100
+        if ours.op in PRODUCTS and median_us(theirs.call_us) < 100
+        if ours.n > LARGEST_FUSED_PRODUCT or ours.dtype in HALF_DTYPES
     }
     if gaps:
         worst = max(gaps, key=gaps.get)
         wanted = f"≤ PyTorch's + {LAUNCH_MARGIN_US} µs"
-        found = f"median {median(gaps.values()):+.1f} µs; most {gaps[worst]:+.1f} µs ({worst})"
+        reached = sum(gap <= LAUNCH_MARGIN_US for gap in gaps.values())
+        found = f"median {median(gaps.values()):+.1f} µs; {reached} of {len(gaps)} reach it; "
+        found += f"most {gaps[worst]:+.1f} µs ({worst})"
         yield [
-            "Call time of products under 100 µs",
+            "Call time of cuBLAS products under 100 µs",
             wanted,
             found,
             met(gaps[worst] <= LAUNCH_MARGIN_US),
@@ -255,6 +274,7 @@ def render(record, subject):
     for more in (tall_rows, medium_rows, cusolverdx_rows, launch_rows):
         rows += more(results, subject)
     unfinished = sum(race.ours.status == "incomplete" for race in races)
+    unopposed = sum(not race.peers for race in races) - unfinished
     backends = [subject, *peers]
     return "\n\n".join(
         [
@@ -264,8 +284,10 @@ def render(record, subject):
                 if unfinished
                 else []
             ),
-            "A speed-up is the best time of PyTorch, CuPy and JAX over ours. A mean is geometric.",
+            "A speed-up is the best time of PyTorch, CuPy and JAX over ours. A mean is geometric. "
+            f"A loss of up to {NOISE:.0%} is a tie. In {unopposed} cases no peer has a time.",
             table(["Cases", "Target", "Measured", "Met"], rows),
+            *cusolverdx_section(results, subject),
             "## Every case",
             "Median µs: device time for products (call time for JAX), call time for the rest. "
             "A speed-up in bold misses its target.",
