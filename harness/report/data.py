@@ -95,14 +95,24 @@ class ReportData:
 
     @property
     def failed_benchmarks(self) -> list[BenchResult]:
-        return [result for result in self.benchmarks if result.status in ("fail", "crash")]
+        """Those that a known finding accepts come last."""
+        failed = [one for one in self.benchmarks if one.status in ("fail", "crash", "known")]
+        return sorted(failed, key=lambda one: one.status == "known")
 
     @property
     def failing(self) -> list[str]:
         """Each backend and operation with a failure or a crash, such as "cuda solve"."""
+        return list(dict.fromkeys(f"{one.backend} {one.op}" for one in self._failures))
+
+    @property
+    def subjects(self) -> list[str]:
+        """The backends that a title sets beside the verdict: if some fail, only those."""
+        return list(dict.fromkeys(one.backend for one in self._failures)) or self.backends
+
+    @property
+    def _failures(self) -> list[VerifyResult | BenchResult]:
         results = (one for record in self.run.records for one in record.results)
-        failed = (one for one in results if one.status in ("fail", "crash"))
-        return list(dict.fromkeys(f"{one.backend} {one.op}" for one in failed))
+        return [one for one in results if one.status in ("fail", "crash")]
 
     @property
     def backends(self) -> list[str]:

@@ -146,6 +146,21 @@ def test_the_summary_names_what_fails(make, report):
     assert "- **Failing:** mine mm, jax mm\n" in files["report.md"]
 
 
+def test_a_title_does_not_blame_the_backends_that_passed(make, report):
+    files = report(make.run([make.unit()], [make.timing(), make.timing("jax", status="fail")]))
+    assert files["report.md"].startswith("# Failed: jax\n")
+    assert "<title>Failed: jax</title>" in files["report.html"]
+    assert "<h1>mine, jax</h1>" in files["report.html"]
+
+
+def test_a_known_failure_of_a_benchmark_is_shown_with_its_reason(make, report):
+    known = make.timing("jax", status="known", note="mm is wrong; accepted: it uses TF32")
+    files = report(make.run([make.unit()], [make.timing(), known]))
+    assert files["report.md"].startswith("# Passed: mine, jax\n")
+    assert "- **known** in the benchmark of jax mm" in files["report.md"]
+    assert "accepted: it uses TF32" in files["report.html"].split('id="verdicts"')[0]
+
+
 def test_noisy_timings_do_not_bury_a_regression():
     noisy = [SpeedChange("mine", "mm", "float32", f"1x{n}", "inconclusive") for n in range(99)]
     slower = [
