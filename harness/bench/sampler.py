@@ -87,7 +87,7 @@ class Sampler:
         """One round's samples. A first call, which may compile, must have been made already."""
         seconds = effort.cap / effort.rounds / (2 if self._device else 1)
         with _gc_disabled():
-            taken = self._warm_up(effort.warmup)
+            taken = self._warm_up(effort)
             on_device = self._device is not None and not (taken and taken[0] > effort.cap)
             judged = self._operands.unused_draws if self._operands else 0
             judged -= (judged + self._random.getrandbits(1)) // 2 if on_device else 0
@@ -162,11 +162,14 @@ class Sampler:
         unpreempted = max(perf_counter() - start - preempted, (process_time() - work) / self._cores)
         return call, min(call, unpreempted)
 
-    def _warm_up(self, seconds: float) -> list[float]:
-        """Call for `seconds`. If the first call takes that long, it is returned as a sample."""
-        if (first := self._sample_call()) >= seconds:
+    def _warm_up(self, effort: Effort) -> list[float]:
+        """Call for the warm-up time. A first call too long to waste is returned as a sample.
+
+        On a GPU that call may enlarge the memory pool, since an earlier result is being kept.
+        """
+        if (first := self._sample_call()) >= (effort.cap if self._device else effort.warmup):
             return [first]
-        self._repeat_for(seconds - first)
+        self._repeat_for(effort.warmup - first)
         return []
 
     def _repeat_for(self, seconds: float) -> None:

@@ -39,8 +39,9 @@ T = TypeVar("T")
 # backend may compile for each shape, so its first call says nothing about its speed.
 _STARTUP = {
     **dict.fromkeys(("reference", "lapack", "numpy"), 0.1),
-    **dict.fromkeys(("torch:cpu", "torch:cuda"), 0.5),
-    **dict.fromkeys(("cupy", "cuda"), math.inf),  # CuPy compiles a reduction for each size
+    "torch:cpu": 0.5,
+    # A first call on a GPU shares the cores with background work, and CuPy compiles for each size.
+    **dict.fromkeys(("torch:cuda", "cupy", "cuda"), math.inf),
 }
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _RELEASE_BYTES = 2**26  # after a case this large, the library's cached memory is released

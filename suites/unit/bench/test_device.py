@@ -72,10 +72,25 @@ def test_a_failed_call_leaves_its_memory_to_the_other_workers(tmp_path):
     assert cupy.get_default_memory_pool().free_bytes() < 2**30
 
 
-def test_a_first_call_of_cupy_is_no_sample_however_long_since_it_may_compile(tmp_path):
+@pytest.mark.parametrize("target", ["cupy", "torch:cuda"])
+def test_a_first_call_is_no_sample_however_long(target, tmp_path):
+    pytest.importorskip(target.partition(":")[0])
     workload = Workload.of("det", "float32", ShapeSpec(64, 128))
     draw = [store(operand, tmp_path) for operand in workload.operands(seed=0)]
-    timing_worker.initialise_library("cupy", [workload])
-    timing_worker.load_case("cupy", workload, [draw])
+    timing_worker.initialise_library(target, [workload])
+    timing_worker.load_case(target, workload, [draw])
 
-    assert timing_worker.first_call("cupy", cap=-3600) is None
+    assert timing_worker.first_call(target, cap=-3600) is None
+
+
+def test_the_call_that_may_enlarge_the_memory_pool_is_no_sample():
+    device, calls = shared_device(), []
+    if not device.sees_every_stream:
+        pytest.skip("the driver is older than CUDA 12.5")
+
+    def launch():
+        calls.append(device.spin(BUSY if calls else 100 * BUSY))
+
+    timing = Sampler(launch, lambda _: device.synchronize(), device).sample(EFFORT)
+
+    assert len(timing.call) > 1  # had it counted, it would have used up the round's time
