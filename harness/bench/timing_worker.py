@@ -7,6 +7,7 @@ middle two are timed, so all workers load and unload in parallel.
 import errno
 import functools
 import math
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -107,7 +108,12 @@ def _step(function: Callable[Concatenate[Backend, P], T]) -> Callable[Concatenat
                 return function(backend, *args, **kwargs)
         except Exception as error:
             _loaded.pop(target, None)
-            raise _classified(backend, error) from None
+            classified = _classified(backend, error)
+            # A call can fail after it has taken a huge workspace, which its frames still hold.
+            traceback.clear_frames(error.__traceback__)
+            with suppress(Exception):  # as the device itself may have failed
+                backend.library.release()
+            raise classified from None
 
     return step
 
@@ -202,7 +208,6 @@ def _classified(backend: Backend, error: Exception) -> Exception:
         return NotImplementedError(summary)
     try:
         backend.library.probe()
-        backend.library.release()  # a call can fail after it has taken a huge workspace
     except Exception:
         return DeviceFault(summary)
     if isinstance(error, ChangedOperand | WrongReturnError):

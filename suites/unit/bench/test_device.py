@@ -51,25 +51,26 @@ def test_the_device_clock_times_the_call_that_does_not_wait():
     assert sampler.latest == "unchecked"
 
 
-def test_a_failed_call_leaves_its_memory_to_the_other_workers(tmp_path):
+@pytest.mark.parametrize("error", ["RuntimeError", "MemoryError"])
+def test_a_failed_call_leaves_its_memory_to_the_other_workers(error, tmp_path):
     import cupy
 
-    backend = tmp_path / "greedy.py"
+    backend = tmp_path / f"greedy_{error}.py"
     backend.write_text(
         "import cupy\n"
         "arrays = 'cupy'\n"
         "def inv(a):\n"
-        "    cupy.empty(2**30, 'uint8')\n"
-        "    raise RuntimeError('internal error')\n"
+        "    workspace = cupy.empty(2**30, 'uint8')\n"
+        f"    raise {error}('too much')\n"
     )
     workload = Workload.of("inv", "float32", ShapeSpec(2, 4))
     draw = [store(operand, tmp_path) for operand in workload.operands(seed=0)]
     timing_worker.load_case(str(backend), workload, [draw])
 
-    with pytest.raises(timing_worker.BackendError, match="internal error"):
+    with pytest.raises((timing_worker.BackendError, MemoryError), match="too much"):
         timing_worker.first_call(str(backend), cap=1)
 
-    assert cupy.get_default_memory_pool().free_bytes() < 2**30
+    assert cupy.get_default_memory_pool().total_bytes() < 2**30
 
 
 @pytest.mark.parametrize("target", ["cupy", "torch:cuda"])
