@@ -1,7 +1,8 @@
 """Set the `cuda` backend's times against its targets, as Markdown.
 
-harness bench cuda torch:cuda cupy jax magma cusolverdx --grid peers --out runs/peers
 python scripts/targets.py runs/peers
+
+docs/performance.md tells how to make that run.
 """
 
 import argparse
@@ -72,25 +73,25 @@ class Race:
     ours: object
     peers: list
 
-    def samples(self, result):
-        """Products go by device time. Where there is none, as for JAX, call time stands in."""
-        device = result.op in PRODUCTS and self.ours.device_us and result.device_us
-        return device or result.call_us
-
-    def time(self, result):
-        return median_us(self.samples(result))
+    def samples(self, peer):
+        """Ours and the peer's, on one clock: device time for products if both have it."""
+        if peer.op in PRODUCTS and self.ours.device_us and peer.device_us:
+            return self.ours.device_us, peer.device_us
+        return self.ours.call_us, peer.call_us
 
     @property
     def lost_every_round(self):
         """Whether some peer's slowest process beat our fastest."""
-        ours = best_round(self.samples(self.ours))
-        return any(max(map(median, self.samples(peer))) < ours for peer in self.peers)
+        pairs = map(self.samples, self.peers)
+        return any(max(map(median, theirs)) < best_round(ours) for ours, theirs in pairs)
 
     @property
     def speedup(self):
-        """Over the best peer. It is 0 if we failed."""
-        ours = self.time(self.ours)
-        return min(map(self.time, self.peers)) / ours if ours else 0.0
+        """The least over any peer. It is 0 if we failed."""
+        if self.ours.status != "pass":
+            return 0.0
+        pairs = map(self.samples, self.peers)
+        return min(median_us(theirs) / median_us(ours) for ours, theirs in pairs)
 
     @property
     def target(self):
@@ -244,13 +245,18 @@ def launch_rows(results, subject):
         ]
 
 
+def time_cell(result):
+    if result is None or result.status != "pass":
+        return result.status if result else "-"
+    on_device = result.op in PRODUCTS and result.device_us
+    device = f" ({figure(median_us(result.device_us))})" if on_device else ""
+    return figure(median_us(result.call_us)) + device
+
+
 def case_row(race, backends, results):
     ours = race.ours
     found = [results.get((backend, *ours.key()[1:])) for backend in backends]
-    times = [
-        "-" if one is None else figure(race.time(one)) if one.status == "pass" else one.status
-        for one in found
-    ]
+    times = map(time_cell, found)
     speedup = f"{figure(race.speedup)}×" if race.peers else "-"
     short = race.peers and race.speedup < race.target.each
     return [f"`{ours.op}`", ours.dtype, ours.case, *times, f"**{speedup}**" if short else speedup]
@@ -289,7 +295,8 @@ def render(record, subject):
             table(["Cases", "Target", "Measured", "Met"], rows),
             *cusolverdx_section(results, subject),
             "## Every case",
-            "Median µs: device time for products (call time for JAX), call time for the rest. "
+            "Median µs of call time. Products have their device time in brackets, and go by it "
+            "against a peer that has one. A dash marks a backend that lacks the case or sits out. "
             "A speed-up in bold misses its target.",
             table(
                 ["Operation", "Type", "Case", *backends, "Speed-up"],
