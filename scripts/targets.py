@@ -196,12 +196,15 @@ def medium_rows(results, subject):
             yield [title, f"≤ {most} × `bmm`'s time", ", ".join(found), met(max(multiples) <= most)]
 
 
+def cusolverdx_times(results, subject):
+    """Each case's name, with our device time and cuSolverDx's."""
+    for ours, theirs in paired(results, subject, "cusolverdx"):
+        if ours.device_us and theirs.device_us:
+            yield name(ours), median_us(ours.device_us), median_us(theirs.device_us)
+
+
 def cusolverdx_rows(results, subject):
-    speedups = {
-        name(ours): median_us(theirs.device_us) / median_us(ours.device_us)
-        for ours, theirs in paired(results, subject, "cusolverdx")
-        if ours.device_us and theirs.device_us
-    }
+    speedups = {case: theirs / ours for case, ours, theirs in cusolverdx_times(results, subject)}
     if speedups:
         worst = min(speedups, key=speedups.get)
         reached = sum(speedup >= OTHERS.each for speedup in speedups.values())
@@ -212,11 +215,10 @@ def cusolverdx_rows(results, subject):
 
 
 def cusolverdx_section(results, subject):
-    rows = []
-    for ours, theirs in paired(results, subject, "cusolverdx"):
-        if ours.device_us and theirs.device_us:
-            times = median_us(ours.device_us), median_us(theirs.device_us)
-            rows.append([name(ours), *map(figure, times), f"{figure(times[1] / times[0])}×"])
+    rows = [
+        [case, figure(ours), figure(theirs), f"{figure(theirs / ours)}×"]
+        for case, ours, theirs in cusolverdx_times(results, subject)
+    ]
     if rows:
         yield "## Against cuSolverDx"
         yield "Median µs of device time, without a check of the status."
@@ -280,7 +282,7 @@ def render(record, subject):
     for more in (tall_rows, medium_rows, cusolverdx_rows, launch_rows):
         rows += more(results, subject)
     unfinished = sum(race.ours.status == "incomplete" for race in races)
-    unopposed = sum(not race.peers for race in races) - unfinished
+    without_peer = sum(not race.peers for race in races) - unfinished
     backends = [subject, *peers]
     return "\n\n".join(
         [
@@ -291,7 +293,7 @@ def render(record, subject):
                 else []
             ),
             "A speed-up is the best time of PyTorch, CuPy and JAX over ours. A mean is geometric. "
-            f"A loss of up to {NOISE:.0%} is a tie. In {unopposed} cases no peer has a time.",
+            f"A loss of up to {NOISE:.0%} is a tie. In {without_peer} cases no peer has a time.",
             table(["Cases", "Target", "Measured", "Met"], rows),
             *cusolverdx_section(results, subject),
             "## Every case",
