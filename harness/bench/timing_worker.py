@@ -37,13 +37,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # The longest start-up overhead of a first call after `initialise_library`, in seconds. Any other
-# backend may compile for each shape, so its first call says nothing about its speed.
-_STARTUP = {
-    **dict.fromkeys(("reference", "lapack", "numpy"), 0.1),
-    "torch:cpu": 0.5,
-    # A first call on a GPU shares the cores with background work, and CuPy compiles for each size.
-    **dict.fromkeys(("torch:cuda", "cupy", "cuda"), math.inf),
-}
+# backend's first call says nothing about its speed: it may compile for each shape, and on a GPU it
+# shares the cores with background work.
+_STARTUP = {"reference": 0.1, "lapack": 0.1, "numpy": 0.1, "torch:cpu": 0.5}
+_INITIALISED_AHEAD = (*_STARTUP, "torch:cuda", "cupy", "cuda")
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _RELEASE_BYTES = 2**26  # after a case this large, the library's cached memory is released
 
@@ -78,9 +75,9 @@ def count_flops(target: str, workload: Workload) -> float:
 
 
 def initialise_library(target: str, workloads: Sequence[Workload]) -> None:
-    """Make a small call of each kind, so that a slow first call can count as a sample."""
+    """Make a small call of each kind, so that no case's first call has to start the library."""
     backend = load(target)
-    if target not in _STARTUP:
+    if target not in _INITIALISED_AHEAD:
         return
     for op, dtype, batched in dict.fromkeys(map(_kind, workloads)):
         small = Workload.of(op, dtype, ShapeSpec(2 if batched else 1, 16))
@@ -91,7 +88,7 @@ def initialise_library(target: str, workloads: Sequence[Workload]) -> None:
 def compile_ahead(
     target: str, cases: Sequence[tuple[Workload, Sequence[ArrayFile]]], threads: int
 ) -> None:
-    """Compile for these shapes beside the other workers: it takes longer than the timing does."""
+    """Compile for these shapes while the other workers do: compiling takes longer than timing."""
     backend = load(target)
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda case: _succeeds(backend, case[0], load_all(case[1])), cases))
@@ -132,7 +129,7 @@ def first_call(backend: Backend, cap: float) -> RoundSamples | None:
     seconds = case.sampler.once()
     case.operands.keep(case.sampler.latest)
     initialised = _kind(case.workload) in _initialised[backend.target]
-    startup = _STARTUP[backend.target] if initialised else math.inf
+    startup = _STARTUP.get(backend.target, math.inf) if initialised else math.inf
     return RoundSamples([seconds]) if seconds > cap + startup else None
 
 
