@@ -84,7 +84,7 @@ def _against_peers(operation: Operation, dtype: str) -> Iterator[Workload]:
     for shape in shapes:
         workload = Workload.of(operation, dtype, parse_shape(shape))
         stage = _stage(workload, slow_peers=listed.slow_peers)
-        without = listed.without | {peer for peer, beyond in listed.left_out if beyond == shape}
+        without = listed.without | {peer for peer, at in listed.without_at if at == shape}
         yield replace(workload, without=without, stage=stage)
     for size in map(parse_shape, listed.alone if dtype == "float32" else ()):
         yield replace(Workload.of(operation, dtype, size), without=frozenset(PEERS))

@@ -200,8 +200,8 @@ class Scheduler:
 
     def _compile_ahead(self, rounds: list[_Round]) -> None:
         if threads := min(_COMPILING_THREADS.get(rounds[0].timing.spec.target, 0), self.pool.jobs):
-            left = (one for one in rounds if one.timing.needs_round)
-            small = [one.case for one in left if _loaded_bytes(one) * threads <= self._max_loaded]
+            due = (one for one in rounds if one.timing.needs_round)
+            small = [one.case for one in due if _loaded_bytes(one) * threads <= self._max_loaded]
             cases = [(case.workload, draw) for case in small for draw in case.operand_files()[:1]]
             self._prepare(rounds, timing_worker.compile_ahead, cases, threads)
 

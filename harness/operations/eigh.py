@@ -15,10 +15,10 @@ from harness.judging.spectral import SpectralCheck, assess_values, assess_vector
 from harness.numerics.precision import Precision
 from harness.numerics.residuals import item_exponents
 from harness.numerics.splitting import ldexp
-from harness.operations.record import SPECTRAL_BENCHMARKS, TINY_STACK, Operation
+from harness.operations.record import SPECTRAL_BENCHMARKS, STACK_OF_3X3, Operation
 
 # On so many matrices PyTorch raises in float32, and asks for 132 GiB of workspace in float64.
-_BENCHMARKS = replace(SPECTRAL_BENCHMARKS, left_out=(("torch:cuda", TINY_STACK),))
+_BENCHMARKS = replace(SPECTRAL_BENCHMARKS, without_at=(("torch:cuda", STACK_OF_3X3),))
 
 
 class Hermitian(Symmetric):

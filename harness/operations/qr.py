@@ -41,7 +41,7 @@ from harness.operations.record import (
     LONG_STACKS,
     MEDIUM_STACKS,
     SPECTRAL_BENCHMARKS,
-    TINY_STACK,
+    STACK_OF_3X3,
     Benchmarks,
     Operation,
 )
@@ -269,7 +269,7 @@ RECORDS = (
         # A peer that loops over such a batch takes seconds, where another takes a millisecond.
         benchmarks=Benchmarks(
             float32=LONG_STACKS + MEDIUM_STACKS,
-            left_out=tuple(("cupy", stack) for stack in LONG_STACKS),
+            without_at=tuple(("cupy", stack) for stack in LONG_STACKS),
         ),
     ),
     Operation(
@@ -284,7 +284,7 @@ RECORDS = (
         FactorCheck(explicit_qr, qr_error, floor=4),
         lambda m, n, k: _factoring(m, n, k) + _multiplying(m, k, k),
         benchmarks=replace(
-            SPECTRAL_BENCHMARKS, left_out=(("torch:cuda", TINY_STACK), ("cupy", TINY_STACK))
+            SPECTRAL_BENCHMARKS, without_at=(("torch:cuda", STACK_OF_3X3), ("cupy", STACK_OF_3X3))
         ),
     ),
 )

@@ -35,15 +35,15 @@ class Benchmarks:
     e4m3: tuple[str, ...] = ()
     alone: tuple[str, ...] = ()  # in float32 and without the peers, to be set against bandwidth
     without: frozenset[str] = frozenset()  # peers whose algorithm is not comparable
-    left_out: tuple[tuple[str, str], ...] = ()  # a peer, and a shape that is beyond it
+    without_at: tuple[tuple[str, str], ...] = ()  # (peer, shape): it is not timed on that shape
     slow_peers: bool = False  # whether a peer takes seconds for a batch
     largest: float = math.inf  # the order to which the other grids are cut
 
 
 GIBIBYTE_OF_8X8 = (f"{2**30 // (8 * 8 * 4)}x8",)
-TINY_STACK = "262144x3"
+STACK_OF_3X3 = "262144x3"
 SPECTRAL_BENCHMARKS = Benchmarks(
-    real=(TINY_STACK, *STACKS[:3], "256x64", "64x128", "8x512", "1x2048"), largest=2048
+    real=(STACK_OF_3X3, *STACKS[:3], "256x64", "64x128", "8x512", "1x2048"), largest=2048
 )
 
 

@@ -13,8 +13,8 @@ _SHARE_FOR_SAME = 1 / 3  # of the margin: "same" needs about 90% confidence, an 
 _NOTABLE_PACE = 0.05
 _PLAIN_GAP = math.log(4)  # twice what a busy neighbour on the same core does to a time
 # The most that a call time is taken to grow by if its operands just changed: in µs, and as a ratio.
-# A short call on a GPU is nearly all host code, which is then cold: see docs/timing.md.
-_FRESH_COST_US, _FRESH_COST_RATIO, _FRESH_COST_RATIO_ON_GPU = 20, 1.4, 2
+_FRESH_COST_US, _FRESH_COST_RATIO = 20, 1.4
+_FRESH_COST_RATIO_ON_GPU = 2  # a short call is nearly all host code, whose caches are then cold
 _FAILING = ("fail", "crash", "known")
 
 

@@ -105,7 +105,7 @@ class ReportData:
         return list(dict.fromkeys(f"{one.backend} {one.op}" for one in self._failures))
 
     @property
-    def subjects(self) -> list[str]:
+    def title_backends(self) -> list[str]:
         """The backends that a title sets beside the verdict: if some fail, only those."""
         return list(dict.fromkeys(one.backend for one in self._failures)) or self.backends
 

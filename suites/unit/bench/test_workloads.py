@@ -74,12 +74,12 @@ def test_every_case_of_a_grid_is_a_valid_call(name):
     assert name == "peers" or {one.op for one in cases} == set(SIGNATURES)
 
 
-@pytest.mark.parametrize("op", [op for op, one in OPERATIONS.items() if one.benchmarks.left_out])
-def test_a_peer_sits_out_only_the_shapes_that_are_beyond_it(op):
+@pytest.mark.parametrize("op", [op for op, one in OPERATIONS.items() if one.benchmarks.without_at])
+def test_a_peer_is_left_out_of_the_listed_shapes_and_no_others(op):
     cases = GRIDS["peers"].cases(OPERATIONS[op], "float32")
     left_out = {(peer, one.case) for one in cases for peer in one.without}
 
-    assert left_out == set(OPERATIONS[op].benchmarks.left_out)
+    assert left_out == set(OPERATIONS[op].benchmarks.without_at)
     assert {peer for peer, _ in left_out} < {"torch:cuda", "cupy", "jax"}
 
 

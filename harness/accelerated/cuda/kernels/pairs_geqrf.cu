@@ -45,7 +45,7 @@ INLINE T make_reflector(Columns& x, int k, bool owner) {
   each_below([&](T entry) { squares += squared(entry); });
 
   // Where squares may have overflowed or vanished, they are taken again after scaling.
-  // In float32, always scaling is faster than asking. The last row has no squares below it.
+  // float32 always scales, which is faster than the branch. So does the last row, as its sum is 0.
   constexpr R LIMIT = R(sizeof(R) == 4 ? 0x1p60 : 0x1p500);
   const bool in_doubt = owner && !(squares > 1 / LIMIT && squares + squared(alpha) < LIMIT);
   if (sizeof(T) == 4 || k == N - 1 || __builtin_expect(in_doubt, 0)) {
@@ -55,7 +55,8 @@ INLINE T make_reflector(Columns& x, int k, bool owner) {
     squares = 0;
     each_below([&](T& entry) { entry = entry * scale, squares += squared(entry); });
     alpha = top * scale, unscale = reciprocal(scale);
-    needed = owner && (tail != 0 || squares != 0 || imag(alpha) != 0);  // fmax skips NaN
+    // A NaN below the diagonal shows only in `squares`, since fmax ignores it.
+    needed = owner && (tail != 0 || squares != 0 || imag(alpha) != 0);
   }
 
   const R norm = -copysign(sqrt(squared(alpha) + squares), real(alpha));
