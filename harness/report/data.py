@@ -106,8 +106,9 @@ class ReportData:
 
     @property
     def title_backends(self) -> list[str]:
-        """The backends that a title sets beside the verdict: if some fail, only those."""
-        return list(dict.fromkeys(one.backend for one in self._failures)) or self.backends
+        """Those that the verdict is about: the failing ones, or else the verified ones, or all."""
+        failing = list(dict.fromkeys(one.backend for one in self._failures))
+        return failing or [grid.backend for grid in self.grids] or self.backends
 
     @property
     def _failures(self) -> list[VerifyResult | BenchResult]:

@@ -153,10 +153,15 @@ def test_a_title_does_not_blame_the_backends_that_passed(make, report):
     assert "<h1>mine, jax</h1>" in files["report.html"]
 
 
+def test_a_title_does_not_pass_a_peer_that_was_only_timed(make, report):
+    files = report(make.run([make.unit()], [make.timing(), make.timing("jax")]))
+    assert files["report.md"].startswith("# Passed: mine\n")
+    assert "<title>Passed: mine</title>" in files["report.html"]
+
+
 def test_a_known_failure_of_a_benchmark_is_shown_with_its_reason(make, report):
     known = make.timing("jax", status="known", note="mm is wrong; accepted: it uses TF32")
     files = report(make.run([make.unit()], [make.timing(), known]))
-    assert files["report.md"].startswith("# Passed: mine, jax\n")
     assert "- **known** in the benchmark of jax mm" in files["report.md"]
     assert "accepted: it uses TF32" in files["report.html"].split('id="verdicts"')[0]
 
