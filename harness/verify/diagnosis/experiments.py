@@ -169,9 +169,17 @@ class Experiments:
             if failing := next(filter(self._fails, repeats), None):
                 return set(), failing
             removed = conditions_of(recipe, but=neighbour.traits)
-            if len(removed) == 1 and all(map(self._passes, repeats)):
+            if len(removed) != 1 or not all(map(self._passes, repeats)):
+                continue
+            # An option changes the rounding, as other values do, so it can hide a fault by luck.
+            is_option = neighbour.option_traits != recipe.option_traits
+            if not is_option or self._recurs(recipe, len(repeats)):
                 needs |= removed
         return needs, None
+
+    def _recurs(self, recipe: Recipe, seeds: int) -> bool:
+        """Whether the case fails with any other values of the same kind."""
+        return any(map(self._fails, _repeats(recipe, seeds)[1:]))
 
     def _with_fewer_traits(self, recipe: Recipe) -> Iterator[Recipe]:
         sizes = recipe.sizes

@@ -185,6 +185,18 @@ def test_a_nan_is_not_blamed_because_one_case_passes_by_luck_without_it():
     assert "NaN" not in failure.outcome.cause
 
 
+@pytest.mark.parametrize(("one_seed_in", "is_blamed"), [(1, True), (4, True), (1000, False)])
+def test_an_option_is_blamed_only_if_other_values_fail_with_it(one_seed_in, is_blamed):
+    recipe = recipe_for("eigvalsh", "float64", n=4, options={"upper": True}, seed=0)
+    wrong = Outcome("fail", "wrong-value")
+
+    def examine(case):
+        return wrong if "upper" in case.traits and case.seed % one_seed_in == 0 else Outcome("pass")
+
+    experiments = Experiments(Failure(recipe, wrong), support_for("eigvalsh", "float64"), examine)
+    assert ("`upper`" in experiments.diagnosed().outcome.cause) == is_blamed
+
+
 def test_a_batch_is_not_blamed_for_a_fault_that_few_matrices_show():
     def inv(a):
         return lapack.inv(a) + (a[..., :1, :1] > 0) * (a[..., -1:, -1:] > 0) * (a[..., :1, -1:] > 0)
