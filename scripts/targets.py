@@ -1,6 +1,6 @@
 """Set the `cuda` backend's times against its targets, as Markdown.
 
-python scripts/targets.py runs/peers
+python scripts/targets.py runs/h200
 
 docs/performance.md tells how to make that run.
 """
@@ -286,6 +286,9 @@ def render(record, subject):
     backends = [subject, *peers]
     return "\n\n".join(
         [
+            f"# Times of `{subject}` and its peers",
+            "; ".join(f"{part}: {kind}" for part, kind in record.environment.hardware.items())
+            + ". The manual's page on performance has the method.",
             "## Targets",
             *(
                 [f"**{unfinished} cases did not finish**, and are left out of the targets."]
