@@ -68,6 +68,8 @@ def advise(
     ]
     if "cupy" in installed:  # from conda or from source; a second one would overwrite it
         requirements = requirements[1:]
+    if "numpy" in installed:  # CuPy lags behind NumPy's releases, and pip would downgrade it
+        requirements.append(f"numpy=={installed['numpy']}")
     effect = "leaves NVIDIA's libraries as they are" if has_libraries else "adds its libraries too"
     return f"{reason}. This {effect}:", shlex.join(["pip", "install", *requirements])
 

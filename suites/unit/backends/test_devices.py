@@ -84,6 +84,11 @@ def test_the_install_command_holds_the_bindings_that_pytorch_pins(version, wante
     assert shlex.split(command)[-1] == f"cuda-bindings{wanted}"
 
 
+def test_the_install_command_holds_numpy():
+    _, command = advise({"numpy": "2.6.0"}, 13, DriverReport((13, 0)))
+    assert "numpy==2.6.0" in shlex.split(command)
+
+
 def test_a_second_cupy_is_never_installed_over_the_first():
     reason, command = advise({"cupy-cuda13x": "14.2.0"}, 12, DriverReport((13, 0)))
     assert "uninstall cupy-cuda13x" in reason
