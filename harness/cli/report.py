@@ -18,14 +18,24 @@ def report(
         Path | None,
         typer.Option("--out", metavar="DIR", help="Where to write. Default: the latest run."),
     ] = None,
+    keep_order: Annotated[
+        bool,
+        typer.Option("--keep-order", help="Take the runs as given, not by their starting times."),
+    ] = False,
 ) -> None:
     """Write report.html, with Markdown, CSV and JUnit XML, for one run or a history."""
     from harness.records.folder import read_run
     from harness.report import write_files
     from harness.report.history import oldest_first
 
-    history = oldest_first([read_run(folder) for folder in runs])
+    given = [read_run(folder) for folder in runs]
+    history = given if keep_order else oldest_first(given)
     latest = history[-1]
+    if latest is not given[-1]:
+        say(
+            f"{latest.name} started after {given[-1].name}, so the report is about {latest.name}. "
+            "To take the runs as given, add --keep-order."
+        )
     folder = out or latest.path or runs[-1]
     verdict = write_files(history, folder, configured_thresholds([]))
     say(" ".join([f"{latest.name}: {verdict.word}.", *verdict.reasons]))

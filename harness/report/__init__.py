@@ -14,11 +14,14 @@ if TYPE_CHECKING:
 
 def write_report(runs: Sequence[Run], out: Path, thresholds: Thresholds | None = None) -> Path:
     """Report on the latest of `runs`, with the others as its history. Returns report.html."""
-    write_files(runs, out, thresholds or Thresholds())
+    from harness.report.history import oldest_first
+
+    write_files(oldest_first(runs), out, thresholds or Thresholds())
     return out / "report.html"
 
 
 def write_files(runs: Sequence[Run], out: Path, thresholds: Thresholds) -> "Headline":
+    """The last of `runs` is the subject."""
     # pandas and matplotlib take a second to load, which `harness compare` need not wait for.
     from harness.report.data import report_data
     from harness.report.html import report_html

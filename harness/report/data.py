@@ -16,7 +16,7 @@ from harness.records.statistics import cautions
 from harness.records.status import assess, shard_of
 from harness.report.changes import Changes
 from harness.report.grids import Cell, VerdictGrid, grids, status_counts
-from harness.report.history import environment_of, oldest_first
+from harness.report.history import environment_of
 from harness.report.tables import Speedup, speedups, timing_table
 
 
@@ -128,7 +128,7 @@ class ReportData:
 
 
 def report_data(runs: Sequence[Run], thresholds: Thresholds) -> ReportData:
-    history = oldest_first(runs)
+    history = list(runs)
     run = history[-1]
     results = run.verify.results if run.verify else []
     timings = timing_table(run.bench)

@@ -26,6 +26,22 @@ def test_the_files_go_into_the_run_folder_and_the_verdict_is_said(folder):
     assert {file.name for file in (folder / "run").iterdir()} == FILES | {"verify.json"}
 
 
+def test_a_baseline_that_ran_last_is_the_subject_only_with_a_word_about_it(folder):
+    record = json.loads((folder / "run" / "verify.json").read_text())
+    for name, day in [("baseline", 2), ("candidate", 1)]:
+        (folder / name).mkdir()
+        dated = record | {"environment": {"started": f"2026-01-0{day}T00:00:00+00:00"}}
+        (folder / name / "verify.json").write_text(json.dumps(dated))
+
+    kept = harness("report", "baseline", "candidate", "--keep-order", cwd=folder).stdout
+    assert kept.startswith("candidate: Failed.")
+    assert "baseline → candidate" in (folder / "candidate" / "report.md").read_text("utf-8")
+
+    by_time = harness("report", "baseline", "candidate", cwd=folder).stdout
+    assert by_time.startswith("baseline started after candidate")
+    assert "Report: baseline/report.html" in by_time
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"), [(["nowhere", "run"], "nowhere"), (["run", "--out", "taken"], "taken")]
 )
