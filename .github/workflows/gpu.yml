@@ -46,6 +46,8 @@ jobs:
         if: ${{ !cancelled() && hashFiles('runs/baseline/verify.json') != '' }}
         continue-on-error: ${{ inputs.accept == true }}
         run: python3 bootstrap.py report runs/baseline runs/new --out runs/new
+      - if: failure()
+        run: echo "**The job failed. If the report below passed, the log has the reason.**" >> "$GITHUB_STEP_SUMMARY"
       - name: Summary
         if: ${{ !cancelled() && hashFiles('runs/new/report.md') != '' }}
         run: cat runs/new/report.md >> "$GITHUB_STEP_SUMMARY"

@@ -65,9 +65,10 @@ def _undecided_timings(speed: list[SpeedChange], limit: float | None) -> list[st
         return [] if limit is None else ["No case has a time in both runs."]
     if undecided / len(compared) <= (0.5 if limit is None else limit):
         return []
+    excess = "" if limit is None else f", more than the {100 * limit:g}% allowed"
     return [
-        f"{undecided:,} of {len(compared):,} timings are inconclusive, so a slowdown may be "
-        "hidden: add --rounds, or use a quieter machine."
+        f"{undecided:,} of {len(compared):,} timings are inconclusive{excess}, so a slowdown may "
+        "be hidden: add --rounds, or use a quieter machine."
     ]
 
 

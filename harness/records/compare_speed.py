@@ -7,6 +7,7 @@ from harness.records.comparison import Clock, SpeedChange, SpeedVerdict, Thresho
 from harness.records.model import BenchRecord, BenchResult, Environment, Key
 from harness.records.statistics import best_clock, is_disturbed, median_us, samples_of
 from harness.records.time_shift import TimeShift, has_times
+from harness.records.wording import figure
 
 _UNKNOWN_NOISE = 0.1  # where no case was timed in more than one process
 _SHARE_FOR_SAME = 1 / 3  # of the margin: "same" needs about 90% confidence, an alarm far more
@@ -82,7 +83,11 @@ def _change_of_time(
         remarks.append("disturbed by other programs")
     if abs(seen.shift_of_pace) > _NOTABLE_PACE:
         pace = math.expm1(seen.shift_of_pace)
-        remarks.append(f"allows for the machine's own change of {pace:+.0%}")
+        old, new = (figure(median_us(samples_of(one, seen.clock))) for one in (was, now))
+        remarks.append(
+            f"allows for the machine's own change of {pace:+.0%}: "
+            f"the medians were {old} and {new} µs"
+        )
     return SpeedChange(
         *now.key(),
         verdict,

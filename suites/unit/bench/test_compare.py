@@ -70,6 +70,7 @@ def test_a_limit_on_inconclusive_timings(limit, status):
     comparison = compare(old, new, Thresholds(inconclusive=limit))
     assert comparison.exit_status == status
     assert any("2 of 3 timings" in note for note in comparison.notes) == (limit != 0.7)
+    assert any("more than the 50% allowed" in note for note in comparison.notes) == (limit == 0.5)
 
 
 def test_that_limit_is_not_met_by_having_no_timings():
@@ -124,6 +125,13 @@ def test_a_busy_machine_is_not_a_regression_and_does_not_hide_one():
 
 def test_a_machine_that_became_quiet_does_not_make_an_unchanged_time_slower():
     assert verdict(timed(pace_us=(102,) * 4), timed(pace_us=(60,) * 4)) != "slower"
+
+
+def test_a_time_corrected_for_the_pace_comes_with_the_measured_ones():
+    old, new = timed((100,) * 4, pace_us=(60,) * 4), timed((170,) * 4, pace_us=(102,) * 4)
+    (change,) = compare(run(old), run(new), Thresholds()).speed
+    assert change.new_us == pytest.approx(100)
+    assert "the medians were 100 and 170 µs" in change.detail
 
 
 def test_a_slope_from_nearly_equal_paces_is_not_trusted_far_from_them():
