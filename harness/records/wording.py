@@ -49,7 +49,7 @@ def without_output(message: str) -> str:
 
 
 def describe_finding(finding: Finding, folder: Path | None = None) -> Iterator[str]:
-    """With the run folder, also the command that replays it."""
+    """With the run folder, also the commands that reproduce it."""
     yield finding.case
     yield without_output(finding.message)[:_MESSAGE_LENGTH]
     if (entries := finding.entries) and entries.where != "everywhere":
@@ -58,6 +58,8 @@ def describe_finding(finding: Finding, folder: Path | None = None) -> Iterator[s
         yield f"Likely cause: {finding.cause}"
     if folder and finding.saved:
         yield f"harness replay {shlex.quote(str(folder / finding.saved))}"
+    if folder and finding.script:
+        yield f"python {shlex.quote(str(folder / finding.script))}"
 
 
 def describe_entries(entries: EntryMap) -> str:

@@ -60,6 +60,7 @@ def test_a_fault_is_reported_with_its_smallest_case(baseline):
     assert done.returncode == 1
     assert "x (41,), y (41,)" in done.stdout
     assert "harness replay run/findings/" in done.stdout
+    assert "python run/findings/" in done.stdout
     assert "{not JSON" not in done.stdout
     findings = [one for result in results(folder / "run") for one in result.get("findings", ())]
     assert all(
