@@ -19,7 +19,7 @@ from harness.contract.interface import SIGNATURES
 from harness.operations.record import LONG_STACKS, MEDIUM_STACKS
 from harness.records.folder import read_run
 from harness.records.statistics import median_us
-from harness.records.wording import figure
+from harness.records.wording import figure, named_sizes
 
 SOLVERS = ("solve", "inv", "cholesky", "cholesky_solve", "lstsq", "geqrf", "householder_product")
 PRODUCTS = (*(op for op, one in SIGNATURES.items() if one.is_product), "scaled_mm")
@@ -57,7 +57,7 @@ TARGETS = (
     Target("Solvers and QR, n = 64 and 128", SOLVERS, (64, 128), each=1, mean=2),
     Target("LDL, n ≤ 32", LDL, (8, 16, 32), each=1000),
     Target("LDL, n = 64 and 128", LDL, (64, 128), each=100),
-    Target("LDL, 32 × 512", LDL, (512,), each=5),
+    Target("LDL, n = 512", LDL, (512,), each=5),
     Target("`bmm`, n ≤ 16", ("bmm",), (8, 16), each=2),
     Target("`qr`, n ≤ 128", ("qr",), UP_TO_128, each=0.95, mean=12),
     Target("`svd` and `svdvals`, n ≤ 128", SVD, UP_TO_128, each=8, mean=60),
@@ -112,7 +112,7 @@ def met(condition):
 
 
 def name(result):
-    return f"`{result.op}` {result.dtype} {result.case}"
+    return f"`{result.op}` {result.dtype} {named_sizes(result.case)}"
 
 
 def speedup_row(target, races):
@@ -192,7 +192,8 @@ def medium_rows(results, subject):
     for op, most in MULTIPLES_OF_BMM.items():
         if all((one, case) in times for one in (op, "bmm") for case in MEDIUM_STACKS):
             multiples = [times[op, case] / times["bmm", case] for case in MEDIUM_STACKS]
-            title, found = f"`{op}` float32 {', '.join(MEDIUM_STACKS)}", map(figure, multiples)
+            title = f"`{op}` float32 {'; '.join(map(named_sizes, MEDIUM_STACKS))}"
+            found = map(figure, multiples)
             yield [title, f"≤ {most} × `bmm`'s time", ", ".join(found), met(max(multiples) <= most)]
 
 
@@ -261,7 +262,8 @@ def case_row(race, backends, results):
     times = map(time_cell, found)
     speedup = f"{figure(race.speedup)}×" if race.peers else "-"
     short = race.peers and race.speedup < race.target.each
-    return [f"`{ours.op}`", ours.dtype, ours.case, *times, f"**{speedup}**" if short else speedup]
+    case = [f"`{ours.op}`", ours.dtype, named_sizes(ours.case)]
+    return [*case, *times, f"**{speedup}**" if short else speedup]
 
 
 def render(record, subject):

@@ -226,7 +226,8 @@ def test_the_targets_table_shows_every_case_and_the_peer(tmp_path):
         ROOT / "scripts" / "targets.py", "run", "--backend", "lapack", cwd=tmp_path
     ).stdout
 
-    for text in ("Solvers and QR, n ≤ 32", "Every other case", "| 4x8 |", "| 4x3 |", "| numpy |"):
+    cases = "| batch=4,n=8 |", "| batch=4,n=3 |"
+    for text in ("Solvers and QR, n ≤ 32", "Every other case", *cases, "| numpy |"):
         assert text in table
 
 

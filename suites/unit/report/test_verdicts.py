@@ -150,7 +150,7 @@ def test_a_title_does_not_blame_the_backends_that_passed(make, report):
     files = report(make.run([make.unit()], [make.timing(), make.timing("jax", status="fail")]))
     assert files["report.md"].startswith("# Failed: jax\n")
     assert "<title>Failed: jax</title>" in files["report.html"]
-    assert "<h1>mine, jax</h1>" in files["report.html"]
+    assert '<h1>mine <span class="aside">timed beside jax</span></h1>' in files["report.html"]
 
 
 def test_a_title_does_not_pass_a_peer_that_was_only_timed(make, report):
