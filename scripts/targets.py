@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness.contract.dtypes import HALF_DTYPES
 from harness.contract.interface import SIGNATURES
-from harness.operations.record import LONG_STACKS, MEDIUM_STACKS
+from harness.operations.record import GIBIBYTE_OF_8X8, LONG_STACKS, MEDIUM_STACKS
 from harness.records.folder import read_run
 from harness.records.statistics import median_us
 from harness.records.wording import figure, named_sizes
@@ -30,7 +30,6 @@ UP_TO_128 = (3, 8, 16, 32, 64, 128)
 NOISE = 0.05  # a loss no larger than this is a tie
 HOST_TIME_LIMIT = 1.5
 BANDWIDTH_SHARES = {"cholesky": 0.8, "solve": 0.6, "inv": 0.6}
-GIBIBYTE_CASE = f"{2**30 // (8 * 8 * 4)}x8"
 OTHER_PEERS = ("magma", "cusolverdx")  # their times are shown, and left out of the speed-ups
 TALL_SPEEDUPS = {f"1x16,m={2**20}": 30, f"1x128,m={2**17}": 2}  # of lstsq, over PyTorch
 MULTIPLES_OF_BMM = {"geqrf": 2.5, "solve": 2.5, "cholesky": 0.8}
@@ -150,7 +149,7 @@ def host_rows(races):
 
 def bandwidth_rows(races, rooflines):
     for ours in (race.ours for race in races):
-        if ours.case != GIBIBYTE_CASE or ours.status == "incomplete":
+        if ours.case not in GIBIBYTE_OF_8X8 or ours.status == "incomplete":
             continue
         copy, wanted = rooflines["gpu"].bandwidth_gbs, BANDWIDTH_SHARES[ours.op]
         call, device = (
@@ -303,7 +302,7 @@ def render(record, subject):
             *cusolverdx_section(results, subject),
             "## Every case",
             "Median µs of call time. Products have their device time in brackets, and go by it "
-            "against a peer that has one. A dash marks a backend that lacks the case or sits out. "
+            "against a peer that has one. A dash marks a backend that lacks the case or skips it. "
             "A speed-up in bold misses its target.",
             table(
                 ["Operation", "Type", "Case", *backends, "Speed-up"],

@@ -266,7 +266,7 @@ RECORDS = (
         {"a": Factorable()},
         FactorCheck(geqrf, geqrf_error, floor=3),
         _factoring,
-        # A peer that loops over such a batch takes seconds, where another takes a millisecond.
+        # CuPy loops over a long batch, which takes seconds.
         benchmarks=Benchmarks(
             float32=LONG_STACKS + MEDIUM_STACKS,
             without_at=tuple(("cupy", stack) for stack in LONG_STACKS),

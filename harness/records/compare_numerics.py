@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness.records.compare_limits import compare_limits
 from harness.records.comparison import LEAST_ERROR, NumericChange, NumericVerdict, Thresholds
-from harness.records.model import CorpusResult, Key, VerifyRecord, VerifyResult
+from harness.records.model import FAILING_OR_KNOWN, CorpusResult, Key, VerifyRecord, VerifyResult
 from harness.records.wording import without_output
 
 
@@ -24,7 +24,7 @@ def compare_numerics(
         return []
     before, after = _by_key(old), _by_key(new)
     same_cases = new is not None and (old.budget, old.seed) == (new.budget, new.seed)
-    failing = {"fail", "crash", "known", *(["warning"] if strict or (new and new.strict) else [])}
+    failing = {*FAILING_OR_KNOWN, *(["warning"] if strict or (new and new.strict) else [])}
     changes = list(compare_limits(old, new)) if new else []
     for key in {**before, **after}:
         was, now = before.get(key), after.get(key)

@@ -4,7 +4,7 @@ import math
 from statistics import median
 
 from harness.records.comparison import Clock, SpeedChange, SpeedVerdict, Thresholds
-from harness.records.model import BenchRecord, BenchResult, Environment, Key
+from harness.records.model import FAILING_OR_KNOWN, BenchRecord, BenchResult, Environment, Key
 from harness.records.statistics import best_clock, is_disturbed, median_us, samples_of
 from harness.records.time_shift import TimeShift, has_times
 from harness.records.wording import figure
@@ -16,7 +16,6 @@ _PLAIN_GAP = math.log(4)  # twice what a busy neighbour on the same core does to
 # The most that a call time is taken to grow by if its operands just changed: in µs, and as a ratio.
 _FRESH_COST_US, _FRESH_COST_RATIO = 20, 1.4
 _FRESH_COST_RATIO_ON_GPU = 2  # a short call is nearly all host code, whose caches are then cold
-_FAILING = ("fail", "crash", "known")
 
 
 def compare_speed(
@@ -126,8 +125,8 @@ def _change_of_status(
     """For a case that lacks a time in one run or in both."""
     if now and has_times(now):
         return SpeedChange(*key, "new", clock=best_clock(now), new_us=_time(now))
-    failed = was is not None and was.status in _FAILING
-    if now and now.status in _FAILING:
+    failed = was is not None and was.status in FAILING_OR_KNOWN
+    if now and now.status in FAILING_OR_KNOWN:
         worse = not failed and now.status != "known"
     elif failed or (was and was.status == "pass"):
         worse = now is None or now.status != "incomplete"

@@ -23,6 +23,7 @@ WORST_FIRST: tuple[Status, ...] = (
     "pass",
     "unsupported",
 )
+FAILING_OR_KNOWN: tuple[Status, ...] = ("fail", "crash", "known")
 Facts: TypeAlias = dict[str, str]
 Key: TypeAlias = tuple[str, str, str, str]  # backend, op, dtype, and property or case
 

@@ -20,8 +20,8 @@ def write_report(runs: Sequence[Run], out: Path, thresholds: Thresholds | None =
     return out / "report.html"
 
 
-def write_files(runs: Sequence[Run], out: Path, thresholds: Thresholds) -> "Headline":
-    """The last of `runs` is the subject."""
+def write_files(history: Sequence[Run], out: Path, thresholds: Thresholds) -> "Headline":
+    """The report is about the last run of `history`."""
     # pandas and matplotlib take a second to load, which `harness compare` need not wait for.
     from harness.report.data import report_data
     from harness.report.html import report_html
@@ -29,7 +29,7 @@ def write_files(runs: Sequence[Run], out: Path, thresholds: Thresholds) -> "Head
     from harness.report.rendering import render
     from harness.report.tables import bench_csv, verify_csv
 
-    data = report_data(runs, thresholds)
+    data = report_data(history, thresholds)
     files = {
         "report.html": report_html(data),
         "report.md": render("report.md", data=data),

@@ -11,7 +11,15 @@ from harness.records.compare import compare
 from harness.records.comparison import Thresholds
 from harness.records.folder import Run
 from harness.records.known import stale
-from harness.records.model import REFERENCE, BenchResult, Environment, Known, Status, VerifyResult
+from harness.records.model import (
+    FAILING_OR_KNOWN,
+    REFERENCE,
+    BenchResult,
+    Environment,
+    Known,
+    Status,
+    VerifyResult,
+)
 from harness.records.statistics import cautions
 from harness.records.status import assess, shard_of
 from harness.report.changes import Changes
@@ -48,7 +56,7 @@ def headline(run: Run, changes: Changes | None = None) -> Headline:
 
 @dataclass(frozen=True)
 class ReportData:
-    history: list[Run]  # oldest first; the report is about the last
+    history: Sequence[Run]  # the report is about the last
     headline: Headline
     results: list[VerifyResult]
     grids: list[VerdictGrid]
@@ -96,7 +104,7 @@ class ReportData:
     @property
     def failed_benchmarks(self) -> list[BenchResult]:
         """Those that a known finding accepts come last."""
-        failed = [one for one in self.benchmarks if one.status in ("fail", "crash", "known")]
+        failed = [one for one in self.benchmarks if one.status in FAILING_OR_KNOWN]
         return sorted(failed, key=lambda one: one.status == "known")
 
     @property
@@ -127,8 +135,7 @@ class ReportData:
         return [name for name in self.backends if name not in verified]
 
 
-def report_data(runs: Sequence[Run], thresholds: Thresholds) -> ReportData:
-    history = list(runs)
+def report_data(history: Sequence[Run], thresholds: Thresholds) -> ReportData:
     run = history[-1]
     results = run.verify.results if run.verify else []
     timings = timing_table(run.bench)
