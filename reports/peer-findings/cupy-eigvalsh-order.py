@@ -3,7 +3,6 @@
 # cupy, eigvalsh complex128: a (63, 63); family:clustered
 #
 # eigvalsh is wrong: the eigenvalues must be in ascending order; entry [50] is 1.6137313237422948
-# Likely cause: vectors of close values are not kept orthogonal, or the iteration stops too soon
 
 from pathlib import Path
 

@@ -4,7 +4,6 @@
 #
 # eigh is wrong in batch item [3]: the eigenvalues must be in ascending order; entry [3, 3] is
 # -1.080735445022583
-# Likely cause: vectors of close values are not kept orthogonal, or the iteration stops too soon
 
 from pathlib import Path
 

@@ -77,7 +77,8 @@ _MATRIX_FAMILIES = {
         "clustered close repeated all-equal glued",
         Condition(
             "close values",
-            "vectors of close values are not kept orthogonal, or the iteration stops too soon",
+            "close values are not kept in order or their vectors orthogonal, "
+            "or the iteration stops too soon",
             is_hard=True,
         ),
     ),
