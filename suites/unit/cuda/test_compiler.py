@@ -12,9 +12,9 @@ FIRST_INSTANCES = {kernel.name: kernel for kernel in reversed(ahead.instances())
 
 def test_every_source_has_instances_and_they_are_few():
     assert set(FIRST_INSTANCES) == {path.stem for path in compiler.SOURCES.glob("*.cu")}
-    # `harness compile` may take a minute on 16 cores. An instance takes 1.3 s on a Xeon core, so
+    # `harness compile` may take a minute on 16 cores. An instance takes 1.4 s on a Xeon core, so
     # this many leave room for cores that are half as fast.
-    assert len(set(ahead.instances())) <= 60 * 16 / (2 * 1.3)
+    assert len(set(ahead.instances())) <= 60 * 16 / (2 * 1.4)
 
 
 @pytest.mark.parametrize("architecture", [80, 90])
