@@ -77,7 +77,7 @@ _MATRIX_FAMILIES = {
         "clustered close repeated all-equal glued",
         Condition(
             "close values",
-            "close values are not kept in order or their vectors orthogonal, "
+            "close values come out of order, their vectors are not orthogonal, "
             "or the iteration stops too soon",
             is_hard=True,
         ),
